@@ -10,7 +10,10 @@ enum {
 };
 
 int bh_command_run(int argc, char **argv);
-int bh_command_keeper(int argc, char **argv);
+int bh_command_wait(int argc, char **argv);
+int bh_command_proxy(int argc, char **argv);
+int bh_command_checkpoint(int argc, char **argv);
+int bh_command_tune(int argc, char **argv);
 int bh_command_info(int argc, char **argv);
 
 #endif

@@ -1,8 +1,9 @@
 /* The `bulkhead` command. Under the names mpiexec and mpirun it is `bulkhead run`. */
 #include "cli/command.h"
+#include "cli/common/argv.h"
+#include "cli/doctor/doctor.h"
 #include "cli/ras/commands.h"
-#include "cli/run/words.h"
-#include "runtime/log.h"
+#include "runtime/util/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,15 +14,26 @@
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
-    const char *summary; /* NULL: not for users */
+    const char *summary; /* NULL: not listed */
 } commands[] = {
     {"run", bh_command_run, "start a job"},
+    {"wait", bh_command_wait, "wait for a detached job, and exit with its status"},
     {"status", bh_command_status, "say what is wrong with a running job"},
+    {"stacks", bh_command_stacks, "print the stacks of a running job as one tree"},
     {"watch", bh_command_watch, "print the events of a job as they happen"},
+    {"top", bh_command_top, "show the ranks of a running job, live"},
+    {"trace", bh_command_trace, "print the recent trace records of a running job"},
     {"jobs", bh_command_jobs, "list your jobs"},
     {"report", bh_command_report, "print the timeline of a job, also after its end"},
+    {"grow", bh_command_grow, "add ranks to a running team"},
+    {"drain", bh_command_drain, "move a running team off a host"},
+    {"checkpoint", bh_command_checkpoint, "list, verify or extract checkpoints on disk"},
+    {"doctor", bh_command_doctor, "check hosts, routes and limits before a long job"},
     {"info", bh_command_info, "print versions, this node's topology and the settings"},
-    {"keeper", bh_command_keeper, NULL},
+    {"tune", bh_command_tune, "measure this node's crossovers for BULKHEAD_TUNING"},
+    {"proxy", bh_command_proxy, "supervise one rank; `run --host` starts it, as `keeper`"},
+    {"keeper", bh_command_proxy, NULL},
+    {"inspect", bh_command_inspect, NULL},
 };
 
 static void print_usage(FILE *out)
@@ -31,7 +43,7 @@ static void print_usage(FILE *out)
           out);
     for (size_t i = 0; i < BH_COUNT_OF(commands); i++)
         if (commands[i].summary != NULL)
-            fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+            fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
     fputs("\n`bulkhead COMMAND --help` describes a command; `bulkhead --version` prints the "
           "version.\n",
           out);
@@ -70,7 +82,7 @@ static int dispatch(int argc, char **argv)
     return run_command(argc - 1, argv + 1);
 }
 
-/* Otherwise a socket could take a closed one's number, and output would go into it. */
+/* Otherwise a socket could get the number of a closed standard descriptor, and receive output. */
 static void fill_standard_descriptors(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -1,40 +1,72 @@
 launcher_sources = files(
-  'posting.c',
-  'processors.c',
-  'run/binding.c',
-  'run/guardian.c',
-  'run/herald.c',
-  'run/hosts.c',
-  'run/input.c',
-  'run/keeper.c',
-  'run/local.c',
-  'run/loop.c',
-  'run/options.c',
-  'run/output.c',
-  'run/preflight.c',
-  'run/process.c',
-  'run/prterun.c',
-  'run/remote.c',
-  'run/reports.c',
-  'run/roster.c',
+  'common/argv.c',
+  'common/capture.c',
+  'common/cpus.c',
+  'common/launch_status.c',
+  'common/loop.c',
+  'run/plan.c',
   'run/run.c',
-  'run/server.c',
-  'run/supervisor.c',
-  'run/wire.c',
-  'run/words.c',
-  'run/writer.c',
+  'run/abi.c',
+  'run/config/allocation.c',
+  'run/config/environment.c',
+  'run/config/host_range.c',
+  'run/config/hosts.c',
+  'run/config/mapping.c',
+  'run/config/option_help.c',
+  'run/config/option_table.c',
+  'run/config/options.c',
+  'run/config/placement.c',
+  'run/config/policy.c',
+  'run/config/preflight.c',
+  'run/config/rank_file.c',
+  'run/config/restart.c',
+  'run/config/text_file.c',
+  'run/iof/input.c',
+  'run/iof/output.c',
+  'run/iof/writer.c',
+  'run/job/detach.c',
+  'run/job/diagnosis.c',
+  'run/job/events.c',
+  'run/job/injection.c',
+  'run/job/launch_progress.c',
+  'run/job/notify.c',
+  'run/job/proc_table.c',
+  'run/job/rank_output.c',
+  'run/job/record.c',
+  'run/job/supervisor.c',
+  'run/local/local.c',
+  'run/local/pmix_compat.c',
+  'run/local/pmix_server.c',
+  'run/process/binding.c',
+  'run/process/oom.c',
+  'run/process/process.c',
+  'run/process/reaper.c',
+  'run/process/task.c',
+  'run/remote/command.c',
+  'run/remote/engine.c',
+  'run/remote/local_engine.c',
+  'run/remote/proxy.c',
+  'run/remote/prterun.c',
+  'run/remote/relay.c',
+  'run/remote/remote.c',
+  'run/remote/spawn_hosts.c',
+  'run/remote/srun.c',
+  'run/remote/wire.c',
 )
-launcher_dependency = declare_dependency(dependencies: core_dependency,
+launcher_dependency = declare_dependency(
+  dependencies: [core_dependency, meson.get_compiler('c').find_library('m')],
   link_with: static_library('launcher', launcher_sources, dependencies: core_dependency))
 
-cli_sources = files('info.c', 'main.c')
 subdir('ras')
+doctor_sources = files('doctor/doctor.c', 'doctor/finding.c', 'doctor/host.c', 'doctor/routes.c')
+cli_sources = doctor_sources + files('checkpoint.c', 'info.c', 'main.c', 'tune.c', 'tune_job.c',
+                                     'wait.c') + cli_ras_sources
 subdir('manual')
 bulkhead = executable('bulkhead', cli_sources,
-  dependencies: launcher_dependency,
+  dependencies: [launcher_dependency, dependency('libdw', include_type: 'system')],
   install: true)
 
-# A program must be built with the sanitizers that the library has.
+# An application must be built with the sanitizers that the library has.
 sanitizer_flags = []
 if get_option('b_sanitize') != 'none'
   sanitizer_flags += '-fsanitize=' + get_option('b_sanitize')
@@ -48,11 +80,11 @@ aliases = {'mpiexec': 'bulkhead', 'mpirun': 'bulkhead', 'mpic++': 'mpicxx'}
 wrapper_template = files('wrapper/wrapper.sh.in')
 subdir('wrapper')
 
-# This folder of the build tree stands in for an installation's bin and pkgconfig.
-build_tree = {'includedir': meson.project_source_root() / 'include',
+# This folder of the build tree serves as an installation's bin and pkgconfig.
+build_tree = {'includedir': build_includedir,
               'libdir': meson.project_build_root()}
-foreach name, facts : wrappers
-  configure_file(input: wrapper_template, output: name, configuration: facts + build_tree)
+foreach name, variables : wrappers
+  configure_file(input: wrapper_template, output: name, configuration: variables + build_tree)
 endforeach
 foreach alias, name : aliases
   run_command('ln', '-sf', name, meson.current_build_dir() / alias, check: true)

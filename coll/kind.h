@@ -2,6 +2,9 @@
 #ifndef BH_COLL_KIND_H
 #define BH_COLL_KIND_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
 /* The blocking, non-blocking and persistent call are of one kind. */
 enum bh_coll_kind {
     BH_COLL_BARRIER,
@@ -39,8 +42,52 @@ enum bh_coll_kind {
     BH_COLL_DIST_GRAPH_CREATE_ADJACENT,
     BH_COLL_INTERCOMM_CREATE,
     BH_COLL_INTERCOMM_MERGE,
+
+    /* On a file's own communicator, and the first also on the one that it is opened on. */
+    BH_COLL_FILE_OPEN,
+    BH_COLL_FILE_CLOSE,
+    BH_COLL_FILE_SET_VIEW,
+    BH_COLL_FILE_SET_INFO,
+    BH_COLL_FILE_SET_ATOMICITY,
+    BH_COLL_FILE_SET_SIZE,
+    BH_COLL_FILE_PREALLOCATE,
+    BH_COLL_FILE_SYNC,
+    BH_COLL_FILE_SEEK_SHARED,
+    BH_COLL_FILE_READ_ALL,
+    BH_COLL_FILE_WRITE_ALL,
+    BH_COLL_FILE_READ_ORDERED,
+    BH_COLL_FILE_WRITE_ORDERED,
+
+    /* The last two are on a window's own communicator. */
+    BH_COLL_WIN_CREATE,
+    BH_COLL_WIN_ALLOCATE,
+    BH_COLL_WIN_ALLOCATE_SHARED,
+    BH_COLL_WIN_CREATE_DYNAMIC,
+    BH_COLL_WIN_FENCE,
+    BH_COLL_WIN_FREE,
     BH_COLL_KINDS
 };
+
+enum {
+    BH_COLL_NONE = -1
+};
+
+/* What a correct application makes equal at all members. `root` and `size` (in bytes) are
+ * BH_COLL_NONE where the kind has no such value, and on an intercommunicator. */
+struct bh_coll_signature {
+    enum bh_coll_kind kind;
+    int root;
+    int64_t size;
+    uint8_t operation;  /* enum bh_operation plus 1; 0 without one */
+    uint16_t type_code; /* see bh_datatype_signature_code; 0 without one */
+};
+
+/* Whether data flows both ways, rather than from or to a root, or along the ranks. */
+static inline bool bh_coll_kind_is_exchange(enum bh_coll_kind kind)
+{
+    return kind >= BH_COLL_ALLGATHER && kind != BH_COLL_REDUCE && kind != BH_COLL_SCAN &&
+           kind != BH_COLL_EXSCAN;
+}
 
 /* The name of the blocking call, as "MPI_Allreduce"; "unknown" for a value that is no kind. */
 const char *bh_coll_kind_name(int kind);

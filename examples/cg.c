@@ -1,7 +1,7 @@
 /* Conjugate gradients for Poisson's equation on a square grid. The order of its sums depends on how
  * the grid is divided, so it keeps its size: the last two processes wait as spares, and one that
- * takes a dead rank's number gets that rank's vectors. The result has the same bits as without a
- * death.
+ * takes a failed rank's number gets that rank's vectors. The result has the same bits as without a
+ * failure.
  *
  *     mpicc cg.c -o cg -lm && bulkhead run -n 6 ./cg 1@120 3@300
  *

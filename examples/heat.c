@@ -1,5 +1,5 @@
 /* Heat spreads over a square plate, whose rows are divided among the ranks. Every few steps each
- * rank saves its rows in its own memory and a buddy's. After a death the team goes back to that
+ * rank saves its rows in its own memory and a buddy's. After a failure the team goes back to that
  * checkpoint, with fewer ranks or with a replacement. The result has the same bits however many
  * ranks die, unless a rank and its buddy both die before a repair.
  *
@@ -184,11 +184,11 @@ static int parse_number(const char *text, char terminator)
 
 static bool parse_kill(const char *text)
 {
-    int victim = parse_number(text, '@'), rank;
-    int step = victim >= 0 ? parse_number(strchr(text, '@') + 1, '\0') : -1;
+    int failing = parse_number(text, '@'), rank;
+    int step = failing >= 0 ? parse_number(strchr(text, '@') + 1, '\0') : -1;
 
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (victim == rank)
+    if (failing == rank)
         step_of_own_death = step;
     return step >= 0;
 }

@@ -1,4 +1,4 @@
-/* The smallest resilient program: it computes pi in rounds, and repeats a round in which a rank
+/* The smallest resilient application: it computes pi in rounds, and repeats a round in which a rank
  * died, with the ranks that are left.
  *
  *     mpicc shrink.c -o shrink && bulkhead run -n 4 ./shrink 2     # rank 2 dies in round 5
@@ -34,12 +34,12 @@ static double integrate(int round, MPI_Comm comm)
 
 int main(int argc, char **argv)
 {
-    int rank, size, victim = argc > 1 ? (int)strtol(argv[1], NULL, 10) : -1;
+    int rank, size, failing = argc > 1 ? (int)strtol(argv[1], NULL, 10) : -1;
     MPI_Comm comm = MPI_COMM_WORLD;
     double pi = 0;
 
     MPI_Init(&argc, &argv);
-    /* Without this, a death ends the whole job. */
+    /* Without this, a failure ends the whole job. */
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     MPI_Comm_rank(comm, &rank);
 
@@ -48,7 +48,7 @@ int main(int argc, char **argv)
         MPI_Comm survivors;
         int ok;
 
-        if (rank == victim && round == ROUNDS / 2)
+        if (rank == failing && round == ROUNDS / 2)
             raise(SIGKILL);
         ok = MPI_Allreduce(MPI_IN_PLACE, &part, 1, MPI_DOUBLE, MPI_SUM, comm) == MPI_SUCCESS;
         /* Release whoever still waits for this rank. */

@@ -77,14 +77,15 @@ static int hand_out(struct manager *manager)
     return busy;
 }
 
-/* Until a death is acknowledged, MPI_ANY_SOURCE fails: the victim might have been the sender. */
+/* Until a failure is acknowledged, MPI_ANY_SOURCE fails: the failed process might have been the
+ * sender. */
 static void take_back_tasks(struct manager *manager)
 {
     int known = manager->deaths;
     MPI_Group world, failed;
 
     MPIX_Comm_ack_failed(MPI_COMM_WORLD, manager->ranks, &manager->deaths);
-    /* The group keeps its order as it grows, so the new deaths follow the known ones. */
+    /* The group keeps its order as it grows, so the new failures follow the known ones. */
     MPIX_Comm_get_failed(MPI_COMM_WORLD, &failed);
     MPI_Comm_group(MPI_COMM_WORLD, &world);
     for (int worker; known < manager->deaths; known++) {
@@ -118,7 +119,7 @@ static int manage(int ranks)
             MPI_SUCCESS) {
             take_back_tasks(&manager);
         } else if (manager.task_of[status.MPI_SOURCE] != DEAD) {
-            /* A dead worker's last result is dropped, because its task was handed out again. */
+            /* A failed worker's last result is dropped, because its task was handed out again. */
             total += primes;
             manager.task_of[status.MPI_SOURCE] = NO_TASK;
         }

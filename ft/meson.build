@@ -1,5 +1,29 @@
-library_sources += files('unguarded.c')
-subdir('agree')
-subdir('detect')
-subdir('ras')
-subdir('dynamic')
+library_sources += files(
+  'abort.c',
+  'event_log.c',
+  'init.c',
+  'watchdog.c',
+  'agree/absent.c',
+  'agree/agree.c',
+  'agree/consensus.c',
+  'agree/driver.c',
+  'agree/layout.c',
+  'agree/tree.c',
+  'agree/uniform.c',
+  'agree/vote.c',
+  'detector/connected.c',
+  'detector/detector.c',
+  'detector/driver.c',
+  'detector/fence.c',
+  'detector/flood.c',
+  'detector/join.c',
+  'detector/majority.c',
+  'detector/members.c',
+  'detector/overlay.c',
+  'detector/quorum.c',
+  'detector/suspicion.c',
+  'detector/vertex_cover.c',
+  'detector/view.c',
+  'detector/wire.c',
+  'revoke/revoke.c',
+)

@@ -1,9 +1,11 @@
-/* From a pointer to its context. Bulkhead works only in contexts that the program has made, and
+/* From a pointer to its context. Bulkhead works only in contexts that the application has made, and
  * holds no reference to them. Declared in gpu/gpu.h. */
 #include "gpu/driver.h"
-#include "runtime/facts.h"
-#include "runtime/log.h"
-#include "runtime/topology.h"
+#include "gpu/health.h"
+#include "runtime/proc/status.h"
+#include "runtime/progress/progress.h"
+#include "runtime/util/log.h"
+#include "runtime/util/trace.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -14,7 +16,11 @@
 #include <strings.h>
 #include <unistd.h>
 
-struct bh_list bh_gpus = BH_LIST_EMPTY(bh_gpus);
+static struct {
+    struct bh_gpu *first;
+} contexts;
+
+_Thread_local enum bh_gpu_order bh_gpu_order;
 
 struct pointer {
     CUcontext context;
@@ -45,128 +51,148 @@ static bool means_unknown(CUresult result)
            result == CUDA_ERROR_NO_DEVICE || result == CUDA_ERROR_STUB_LIBRARY;
 }
 
-static void forget_contents(struct bh_gpu *gpu)
+struct bh_gpu *bh_gpu_first(void)
 {
-    bh_gpu_drop_imports(gpu);
-    bh_gpu_drop_blocks(gpu);
+    return contexts.first;
 }
 
 bool bh_gpu_exists(struct bh_gpu *gpu)
 {
-    struct pointer witness;
+    struct pointer sentinel;
     CUresult result;
 
     if (gpu->is_gone)
         return false;
-    result = inspect(gpu->witness, &witness);
-    if (result == CUDA_SUCCESS ? witness.type != 0 && witness.id == gpu->witness_id
+    result = inspect(gpu->sentinel, &sentinel);
+    if (result == CUDA_SUCCESS ? sentinel.type != 0 && sentinel.id == gpu->sentinel_id
                                : !means_unknown(result))
         return true;
+    bh_trace(BH_LOG_GPU, "the application has destroyed its context on GPU %d", gpu->ordinal);
     gpu->is_gone = true;
-    forget_contents(gpu);
     return false;
 }
 
-int bh_gpu_vouch(struct bh_gpu *gpu)
+int bh_gpu_check_context(struct bh_gpu *gpu)
 {
-    struct pointer witness;
+    struct pointer sentinel;
 
     if (!bh_gpu_exists(gpu))
         return bh_error(MPI_ERR_OTHER, "the context on GPU %d was destroyed in mid-transfer",
                         gpu->ordinal);
-    return bh_cuda_check(gpu, inspect(gpu->witness, &witness), "cuPointerGetAttributes");
+    return bh_cuda_check(gpu, inspect(gpu->sentinel, &sentinel), "cuPointerGetAttributes");
 }
 
-/* nvidia-smi numbers the GPUs by their PCI addresses, which name these folders. */
-static int index_on_node(CUdevice device)
+/* nvidia-smi numbers the GPUs by their PCI addresses, which name these directories. */
+static int index_on_node(const char *bus_id)
 {
-    char bus_id[32];
-    glob_t folders;
+    glob_t directories;
     int index = -1;
 
-    if (bh_cuda.cuDeviceGetPCIBusId(bus_id, sizeof bus_id, device) != CUDA_SUCCESS ||
-        glob("/proc/driver/nvidia/gpus/*", 0, NULL, &folders) != 0)
+    if (glob("/proc/driver/nvidia/gpus/*", 0, NULL, &directories) != 0)
         return -1;
-    for (size_t i = 0; i < folders.gl_pathc; i++)
-        if (strcasecmp(strrchr(folders.gl_pathv[i], '/') + 1, bus_id) == 0)
+    for (size_t i = 0; i < directories.gl_pathc; i++)
+        if (strcasecmp(strrchr(directories.gl_pathv[i], '/') + 1, bus_id) == 0)
             index = (int)i;
-    globfree(&folders);
+    globfree(&directories);
     return index;
 }
 
 /* `ordinal` is that of a context which is not listed yet. */
-static void report(int ordinal)
+static void update_status(int ordinal)
 {
-    struct bh_gpu_facts facts = bh_facts_read().gpu;
+    struct bh_gpu_status status = bh_process_status_read().gpu;
+    char bus_id[32] = "";
     CUdevice device;
 
-    bh_list_for_each (link, &bh_gpus)
-        if (bh_container_of(link, struct bh_gpu, link)->ordinal == ordinal)
+    for (const struct bh_gpu *known = contexts.first; known != NULL; known = known->next)
+        if (known->ordinal == ordinal)
             return;
-    if (facts.count++ == 0) {
-        facts.cuda_index = ordinal;
-        facts.nvml_index =
-            bh_cuda.cuDeviceGet(&device, ordinal) == CUDA_SUCCESS ? index_on_node(device) : -1;
-        bh_cuda.cuDriverGetVersion(&facts.cuda_version);
+    if (bh_cuda.cuDeviceGet(&device, ordinal) == CUDA_SUCCESS &&
+        bh_cuda.cuDeviceGetPCIBusId(bus_id, sizeof bus_id, device) == CUDA_SUCCESS)
+        bh_gpu_health_watch(ordinal, bus_id);
+    if (status.count++ == 0) {
+        status.cuda_index = ordinal;
+        status.nvml_index = index_on_node(bus_id);
+        bh_cuda.cuDriverGetVersion(&status.cuda_version);
     }
-    bh_facts_set_gpu(&facts);
+    bh_process_status_set_gpu(&status);
 }
 
-static void vacate(struct bh_gpu *gpu)
+void bh_gpu_close(struct bh_gpu *gpu)
 {
     for (int i = 0; i < BH_GPU_STREAMS; i++)
         if (gpu->streams[i] != NULL)
             BH_CUDA_CALL(gpu, cuStreamDestroy, gpu->streams[i]);
-    forget_contents(gpu);
+    for (int i = 0; i < gpu->spare_event_count; i++)
+        BH_CUDA_CALL(gpu, cuEventDestroy, gpu->spare_events[i]);
     if (gpu->module != NULL)
         BH_CUDA_CALL(gpu, cuModuleUnload, gpu->module);
-    if (gpu->witness != 0)
-        BH_CUDA_CALL(gpu, cuMemFree, gpu->witness);
+    if (gpu->sentinel != 0)
+        BH_CUDA_CALL(gpu, cuMemFree, gpu->sentinel);
     gpu->is_gone = true;
 }
 
-/* The streams are blocking ones, which wait for the legacy default stream: cudaMemset, and
- * cudaMemcpy to the device, may return before they are done, and programs count on them. */
-static int move_in(struct bh_gpu *gpu)
+/* The streams have the highest priority, so that their kernels go before the application's waiting
+ * blocks. Copies work without the kernels, so a launch reports the error of loading them. */
+static int create_resources(struct bh_gpu *gpu)
 {
-    struct pointer witness = {0};
+    struct pointer sentinel = {0};
     CUdeviceptr address = 0;
+    int lowest = 0, highest = 0;
     int error = BH_CUDA_CALL(gpu, cuMemAlloc, &address, 1);
 
     if (error != MPI_SUCCESS)
         return error;
-    gpu->witness = address;
-    error = bh_cuda_check(gpu, inspect(address, &witness), "cuPointerGetAttributes");
-    gpu->witness_id = witness.id;
+    gpu->sentinel = address;
+    error = bh_cuda_check(gpu, inspect(address, &sentinel), "cuPointerGetAttributes");
+    gpu->sentinel_id = sentinel.id;
+    if (error == MPI_SUCCESS)
+        error = BH_CUDA_CALL(gpu, cuCtxGetStreamPriorityRange, &lowest, &highest);
     for (int i = 0; i < BH_GPU_STREAMS && error == MPI_SUCCESS; i++) {
         CUstream stream = NULL;
 
-        error = BH_CUDA_CALL(gpu, cuStreamCreate, &stream, CU_STREAM_DEFAULT);
+        error =
+            BH_CUDA_CALL(gpu, cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, highest);
         gpu->streams[i] = error == MPI_SUCCESS ? stream : NULL;
     }
+    if (error == MPI_SUCCESS)
+        bh_gpu_load_kernels(gpu);
     return error;
 }
 
-static int adopt(CUcontext context, int ordinal, struct bh_gpu **adopted)
+static int add_context(CUcontext context, int ordinal, struct bh_gpu **added)
 {
     struct bh_gpu *gpu = bh_alloc(sizeof *gpu);
     int error;
 
     gpu->context = context;
     gpu->ordinal = ordinal;
-    for (int kind = 0; kind < BH_GPU_BLOCK_KINDS; kind++)
+    for (int kind = 0; kind < BH_GPU_BUFFER_KINDS; kind++)
         bh_list_init(&gpu->idle[kind]);
     bh_list_init(&gpu->imports);
-    report(ordinal);
-    error = move_in(gpu);
+    update_status(ordinal);
+    error = create_resources(gpu);
     if (error != MPI_SUCCESS) {
-        vacate(gpu);
+        bh_gpu_close(gpu);
         free(gpu);
         return error;
     }
-    bh_list_append(&bh_gpus, &gpu->link);
-    *adopted = gpu;
+    bh_trace(BH_LOG_GPU, "first use of a context on GPU %d", ordinal);
+    gpu->next = contexts.first;
+    contexts.first = gpu;
+    *added = gpu;
     return MPI_SUCCESS;
+}
+
+int bh_gpu_of_context(CUcontext context, int ordinal, struct bh_gpu **gpu)
+{
+    for (struct bh_gpu *known = contexts.first; known != NULL; known = known->next) {
+        if (known->context == context && bh_gpu_exists(known)) {
+            *gpu = known->fault == CUDA_SUCCESS ? known : NULL;
+            return bh_cuda_check(known, known->fault, "");
+        }
+    }
+    return add_context(context, ordinal, gpu);
 }
 
 /* Memory from a pool or from cuMemMap belongs to a device, not to a context. Retaining the primary
@@ -210,10 +236,10 @@ static bool host_can_read(uintptr_t address)
     return can;
 }
 
-/* The host can read managed memory, but its pages may be stranded on a broken device. */
+/* The host can read managed memory, but its pages may be on a failed device. */
 static bool is_mapped_as_managed(uintptr_t address)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = fopen("/proc/thread-self/maps", "re");
     char *line = NULL, *end;
     size_t capacity = 0;
     bool is_managed = false;
@@ -234,11 +260,12 @@ int bh_gpu_locate(uintptr_t address, struct bh_gpu **gpu)
     CUresult result;
     int error = MPI_SUCCESS;
 
+    bh_assert_locked();
     *gpu = NULL;
-    if (!bh_gpu_is_present())
+    if (bh_gpu_order == BH_GPU_HOST_ONLY || !bh_gpu_is_present())
         return MPI_SUCCESS;
     result = inspect(address, &pointer);
-    /* Any call may fail after a sticky error, and host buffers have to work on. */
+    /* Any call may fail after a sticky error, and host buffers have to keep working. */
     if (result != CUDA_SUCCESS)
         return means_unknown(result) || (host_can_read(address) && !is_mapped_as_managed(address))
                    ? MPI_SUCCESS
@@ -253,35 +280,5 @@ int bh_gpu_locate(uintptr_t address, struct bh_gpu **gpu)
         return MPI_SUCCESS;
     if (pointer.context == NULL)
         error = context_on(pointer.ordinal, &pointer.context);
-    if (error != MPI_SUCCESS)
-        return error;
-    bh_list_for_each (link, &bh_gpus) {
-        struct bh_gpu *known = bh_container_of(link, struct bh_gpu, link);
-
-        if (known->context == pointer.context && bh_gpu_exists(known)) {
-            *gpu = known->fault == CUDA_SUCCESS ? known : NULL;
-            return bh_cuda_check(known, known->fault, "");
-        }
-    }
-    return adopt(pointer.context, pointer.ordinal, gpu);
-}
-
-void bh_gpu_start(void)
-{
-    char bus_id[32];
-    CUdevice device;
-
-    if (bh_gpu_is_present() && bh_cuda.cuCtxGetDevice(&device) == CUDA_SUCCESS &&
-        bh_cuda.cuDeviceGetPCIBusId(bus_id, sizeof bus_id, device) == CUDA_SUCCESS)
-        bh_topology_anchor_at(bus_id);
-}
-
-void bh_gpu_stop(void)
-{
-    bh_list_for_each (link, &bh_gpus) {
-        struct bh_gpu *gpu = bh_container_of(link, struct bh_gpu, link);
-
-        if (bh_gpu_exists(gpu))
-            vacate(gpu);
-    }
+    return error != MPI_SUCCESS ? error : bh_gpu_of_context(pointer.context, pointer.ordinal, gpu);
 }

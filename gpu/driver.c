@@ -1,7 +1,8 @@
 #include "gpu/driver.h"
 
-#include "runtime/facts.h"
-#include "runtime/log.h"
+#include "runtime/proc/status.h"
+#include "runtime/util/log.h"
+#include "runtime/util/trace.h"
 
 #include <dlfcn.h>
 #include <mpi.h>
@@ -34,8 +35,8 @@ const char *bh_cuda_error_name(CUresult result)
     return name != NULL ? name : "an unknown CUDA error";
 }
 
-/* Those after which, says cuda.h, all further work in the process fails too; and broken hardware.
- */
+/* A sticky error fails all later work in the process: those that cuda.h lists, and hardware
+ * faults. */
 static bool is_sticky(CUresult result)
 {
     switch (result) {
@@ -77,9 +78,10 @@ static BH_COLD int explain(struct bh_gpu *gpu, CUresult result, const char *call
                         call, name, CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
     if (!is_sticky(result))
         return bh_error(MPI_ERR_OTHER, "%s failed with %s", call, name);
+    bh_trace(BH_LOG_GPU, "sticky error %d", result);
     if (gpu != NULL)
         gpu->fault = result;
-    bh_facts_record_error(MPI_ERR_OTHER, "its GPU is unusable after %s", name);
+    bh_process_status_record_error(MPI_ERR_OTHER, "its GPU is unusable after %s", name);
     return bh_error(MPI_ERR_OTHER,
                     "the GPU is unusable after %s, which any kernel of this process may have "
                     "caused; exit, and the other ranks can shrink",
@@ -91,24 +93,41 @@ int bh_cuda_check(struct bh_gpu *gpu, CUresult result, const char *call)
     return result == CUDA_SUCCESS ? MPI_SUCCESS : explain(gpu, result, call);
 }
 
-static CUresult refusal; /* of the last push */
+/* While any thread captures a graph in the global mode, which is PyTorch's default, an allocation
+ * or the query of an event by a thread that has not opted out fails, and invalidates the capture.
+ */
+CUresult bh_cuda_push(CUcontext context, CUstreamCaptureMode *mode)
+{
+    CUresult result = bh_cuda.cuCtxPushCurrent(context);
+
+    *mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (result == CUDA_SUCCESS)
+        bh_cuda.cuThreadExchangeStreamCaptureMode(mode);
+    return result;
+}
+
+void bh_cuda_pop(CUstreamCaptureMode mode)
+{
+    CUcontext popped;
+
+    bh_cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    bh_cuda.cuCtxPopCurrent(&popped);
+}
 
 bool bh_cuda_enter(struct bh_gpu *gpu)
 {
-    refusal =
-        gpu->is_gone ? CUDA_ERROR_CONTEXT_IS_DESTROYED : bh_cuda.cuCtxPushCurrent(gpu->context);
-    return refusal == CUDA_SUCCESS;
+    gpu->push_result = gpu->is_gone ? CUDA_ERROR_CONTEXT_IS_DESTROYED
+                                    : bh_cuda_push(gpu->context, &gpu->capture_mode);
+    return gpu->push_result == CUDA_SUCCESS;
 }
 
-int bh_cuda_refuse(struct bh_gpu *gpu)
+int bh_cuda_reject(struct bh_gpu *gpu)
 {
-    return explain(gpu, refusal, "cuCtxPushCurrent");
+    return explain(gpu, gpu->push_result, "cuCtxPushCurrent");
 }
 
 int bh_cuda_leave(struct bh_gpu *gpu, CUresult result, const char *call)
 {
-    CUcontext popped;
-
-    bh_cuda.cuCtxPopCurrent(&popped);
+    bh_cuda_pop(gpu->capture_mode);
     return bh_cuda_check(gpu, result, call);
 }

@@ -124,22 +124,40 @@ template <typename Kind> __device__ inline uint4 combine_wide(bh_gpu_operation o
     return a;
 }
 
+template <typename T>
+__device__ inline void store(const bh_gpu_reduction &job, uint64_t i, T result)
+{
+    ((T *)job.out)[i] = result;
+    if (job.copy != 0)
+        ((T *)job.copy)[i] = result;
+}
+
 template <typename Kind> __device__ inline void reduce(const bh_gpu_reduction &job)
 {
     using T = typename Kind::Stored;
     constexpr uint64_t lanes = sizeof(uint4) / sizeof(T);
-    bool is_wide =
-        sizeof(uint4) % sizeof(T) == 0 && (job.out | job.left | job.right) % sizeof(uint4) == 0;
+    bool is_wide = sizeof(uint4) % sizeof(T) == 0 &&
+                   (job.out | job.copy | job.left | job.right) % sizeof(uint4) == 0;
     uint64_t vectors = is_wide ? job.count / lanes : 0;
 
 #pragma unroll 1
     for (uint64_t i = first_index(); i < vectors; i += grid_size())
-        ((uint4 *)job.out)[i] = combine_wide<Kind>(job.operation, ((const uint4 *)job.left)[i],
-                                                   ((const uint4 *)job.right)[i]);
+        store(job, i,
+              combine_wide<Kind>(job.operation, ((const uint4 *)job.left)[i],
+                                 ((const uint4 *)job.right)[i]));
 #pragma unroll 1
     for (uint64_t i = vectors * lanes + first_index(); i < job.count; i += grid_size())
-        ((T *)job.out)[i] =
-            Kind::combine(job.operation, ((const T *)job.left)[i], ((const T *)job.right)[i]);
+        store(job, i,
+              Kind::combine(job.operation, ((const T *)job.left)[i], ((const T *)job.right)[i]));
+}
+
+template <typename T> __device__ inline void convert(const bh_gpu_conversion &job)
+{
+    for (uint64_t i = first_index(); i < job.count; i += grid_size())
+        if (job.narrows)
+            ((T *)job.narrow)[i] = T(((const float *)job.wide)[i]);
+        else
+            ((float *)job.wide)[i] = float(((const T *)job.narrow)[i]);
 }
 
 namespace kinds
@@ -208,6 +226,14 @@ template <typename Unit> __device__ inline void move(uint64_t to, uint64_t from)
         reduce<kinds::name>(job);                                                                  \
     }
 BH_GPU_ELEMENTS(REDUCE_KERNEL)
+
+extern "C" __global__ void bh_convert(bh_gpu_conversion job)
+{
+    if (job.element == BH_GPU_float16)
+        convert<__half>(job);
+    else
+        convert<__nv_bfloat16>(job);
+}
 
 extern "C" __global__ void bh_pack(bh_gpu_packing job)
 {

@@ -1,5 +1,5 @@
-/* What the kernels and the C code that launches them agree on. Each kernel takes one of the
- * structs below, by value. Addresses and strides are unsigned and wrap round. */
+/* What the kernels and the C code that launches them agree on. Each kernel takes one of the structs
+ * below, by value. Addresses and strides are unsigned and wrap around. */
 #ifndef BH_GPU_KERNELS_H
 #define BH_GPU_KERNELS_H
 
@@ -55,14 +55,21 @@ enum {
 };
 
 /* out = left op right, on packed elements; `out` may be either operand. An array is aligned like
- * the numbers in it; one of pairs need not be. */
+ * the numbers in it; one of pairs need not be. Unless `copy` is 0 the result also goes there. */
 struct bh_gpu_reduction {
-    uint64_t out, left, right, count;
+    uint64_t out, copy, left, right, count;
     enum bh_gpu_operation operation;
 };
 
-/* `count` repetitions of `size` bytes of data: a run, or with `children` those nodes of the table,
- * from `first`. `start` counts the bytes of data in the siblings before it. */
+/* For bh_convert: between arrays of float32 and of a 16-bit `element`, rounding to the nearest. */
+struct bh_gpu_conversion {
+    uint64_t wide, narrow, count;
+    enum bh_gpu_element element;
+    uint32_t narrows;
+};
+
+/* `count` repetitions of `size` bytes of data: a contiguous block, or with `children` those nodes
+ * of the table, from `first`. `start` counts the bytes of data in the siblings before it. */
 struct bh_gpu_node {
     uint64_t offset, stride, count, size, start;
     uint32_t first, children;

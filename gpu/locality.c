@@ -1,6 +1,6 @@
 #include "gpu/locality.h"
 
-#include "runtime/log.h"
+#include "runtime/util/log.h"
 
 #include <ctype.h>
 #include <stdlib.h>

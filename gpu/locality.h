@@ -1,5 +1,5 @@
-/* Where this node's NVIDIA GPUs hang, by hwloc alone, so that the launcher can ask.
- * Main thread, or under the library lock. */
+/* The position of this node's NVIDIA GPUs in the hardware topology. It needs only hwloc, so that
+ * the launcher can use it. Main thread, or under the library lock. */
 #ifndef BH_GPU_LOCALITY_H
 #define BH_GPU_LOCALITY_H
 
@@ -9,8 +9,7 @@
  * addresses, and CUDA_VISIBLE_DEVICES picks among them if it lists numbers. */
 hwloc_obj_t bh_gpu_in_topology(hwloc_topology_t topology, int index);
 
-/* The processors of `allowed` that are near the GPU; all of them if none is. The caller frees it.
- */
+/* The CPUs of `allowed` that are near the GPU, or all if none is. The caller frees the set. */
 hwloc_cpuset_t bh_gpu_near_cpus(hwloc_topology_t topology, hwloc_obj_t gpu,
                                 hwloc_const_cpuset_t allowed);
 

@@ -19,7 +19,7 @@ endif
 summary('CUDA', have_cuda, bool_yn: true)
 add_project_arguments('-DBH_CUDA=@0@'.format(have_cuda ? 1 : 0), language: 'c')
 
-library_sources += files('locality.c')
+library_sources += files('health.c', 'library.c', 'locality.c')
 if have_cuda
   cuda_headers = declare_dependency(compile_args: cuda_arguments)
   library_dependencies += cuda_headers
@@ -32,6 +32,13 @@ if have_cuda
               '-I', meson.project_source_root(), '@INPUT@', '-o', '@OUTPUT@'])
   library_sources += custom_target('image.c', input: kernel_image, output: 'image.c', capture: true,
     command: [bin2c, '--const', '--type', 'longlong', '--name', 'bh_gpu_image', '@INPUT@'])
-  library_sources += files('block.c', 'context.c', 'driver.c', 'import.c', 'presence.c',
-                           'survey.c', 'work.c')
+  library_sources += files('buffer.c', 'context.c', 'direct.c', 'driver.c', 'event.c', 'import.c', 'init.c',
+                           'presence.c', 'query.c', 'retire.c', 'stream.c', 'work.c')
+endif
+
+have_nccl = have_cuda and cc.has_header_symbol('nccl.h', 'NCCL_CONFIG_INITIALIZER', args: cuda_arguments)
+summary('NCCL', have_nccl, bool_yn: true)
+configure_file(output: 'nccl_config.h', configuration: {'BH_NCCL': have_nccl.to_int()})
+if have_nccl
+  library_sources += files('nccl.c')
 endif

@@ -1,9 +1,10 @@
-/* The dynamic linker appends each library that it loads to a list. The tripwire is the link of that
- * list's last entry, so it turns from NULL when anything is loaded, the driver included. */
+/* The dynamic linker appends each library that it loads to a list. The driver-loaded flag is the
+ * `l_next` of that list's last entry, so it becomes non-NULL when anything is loaded, the driver
+ * included. */
 #include "gpu/presence.h"
 
 #include "gpu/driver.h"
-#include "runtime/log.h"
+#include "runtime/util/log.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -14,36 +15,39 @@
 static void *const never = NULL;
 static void *const always = (void *)&always;
 
-void *const volatile *bh_gpu_tripwire = &always;
+void *const volatile *bh_gpu_driver_loaded = &always;
 
-static bool present;
+/* Once per process, like the loading of the driver. */
+static struct {
+    bool is_watching, is_present;
+    void *last_library;
+} presence;
 
-static int note_name(struct dl_phdr_info *library, size_t size BH_UNUSED, void *name)
+static int copy_name(struct dl_phdr_info *library, size_t size BH_UNUSED, void *name)
 {
     snprintf(name, PATH_MAX, "%s", library->dlpi_name);
     return 0;
 }
 
-/* Holds a reference to the last library, or the program could unload it with the link in it. */
-static void lay_tripwire(void)
+/* Holds a reference to the last library, or the application could unload it with the flag in it. */
+static void watch_last_library(void)
 {
-    static void *held;
     char name[PATH_MAX] = "";
     struct link_map *entry;
     void *last;
 
-    dl_iterate_phdr(note_name, name);
+    dl_iterate_phdr(copy_name, name);
     last = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
-    bh_gpu_tripwire = &always;
+    bh_gpu_driver_loaded = &always;
     if (last != NULL && dlinfo(last, RTLD_DI_LINKMAP, (void *)&entry) == 0)
-        bh_gpu_tripwire = (void *const volatile *)&entry->l_next;
-    if (held != NULL)
-        dlclose(held);
-    held = last;
+        bh_gpu_driver_loaded = (void *const volatile *)&entry->l_next;
+    if (presence.last_library != NULL)
+        dlclose(presence.last_library);
+    presence.last_library = last;
 }
 
 /* A library that is there but not loaded is no error to RTLD_NOLOAD. The device files stand for a
- * driver that only the program's own search path would find. */
+ * driver that only the application's own search path would find. */
 static bool driver_is_installed(void)
 {
     void *library;
@@ -56,33 +60,32 @@ static bool driver_is_installed(void)
            access("/dev/dxg", F_OK) == 0;
 }
 
-static BH_COLD void look(void)
+static BH_COLD void detect_driver(void)
 {
-    static bool is_watching;
     const char *missing;
     void *library;
 
-    if (!is_watching && (!bh_gpu_is_enabled() || !driver_is_installed())) {
-        bh_gpu_tripwire = &never;
+    if (!presence.is_watching && (!bh_gpu_is_enabled() || !driver_is_installed())) {
+        bh_gpu_driver_loaded = &never;
         return;
     }
-    is_watching = true;
-    /* First, so that a load by another thread is either seen below or trips it. */
-    lay_tripwire();
+    presence.is_watching = true;
+    /* First, so that a load by another thread is either seen below or sets the flag. */
+    watch_last_library();
     library = dlopen(BH_CUDA_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
     if (library == NULL)
         return;
     missing = bh_cuda_bind(library);
-    present = missing == NULL;
-    bh_gpu_tripwire = present ? &always : &never;
-    if (!present)
+    presence.is_present = missing == NULL;
+    bh_gpu_driver_loaded = presence.is_present ? &always : &never;
+    if (!presence.is_present)
         bh_log("warning: the CUDA driver lacks %s, so device memory cannot be used; update it",
                missing);
 }
 
 bool bh_gpu_is_present(void)
 {
-    if (!present && *bh_gpu_tripwire != NULL)
-        look();
-    return present;
+    if (!presence.is_present && *bh_gpu_driver_loaded != NULL)
+        detect_driver();
+    return presence.is_present;
 }

@@ -1,12 +1,12 @@
-/* Copies, kernels and marks. Declared in gpu/gpu.h. */
+/* Copies and kernels. Declared in gpu/gpu.h. */
 #include "gpu/driver.h"
 
 #include <mpi.h>
 
 enum {
     THREADS_PER_BLOCK = 256,
-    /* Far more than any device runs at once; beyond it each thread takes several turns. */
-    MOST_BLOCKS = 1 << 16
+    /* Far more than any device runs at once; beyond it each thread handles several elements. */
+    MAX_BLOCKS = 1 << 16
 };
 
 /* kernels.cu as a fat binary. */
@@ -18,10 +18,13 @@ int bh_gpu_copy(struct bh_gpu *gpu, enum bh_gpu_stream stream, uintptr_t to, uin
     return BH_CUDA_CALL(gpu, cuMemcpyAsync, to, from, size, gpu->streams[stream]);
 }
 
-static int load(struct bh_gpu *gpu, const char *name, CUfunction *kernel)
+#define KERNEL_NAME(name) "bh_reduce_" #name,
+
+/* With lazy loading, it is cuModuleGetFunction that loads a kernel. */
+int bh_gpu_load_kernels(struct bh_gpu *gpu)
 {
+    static const char *const names[] = {BH_GPU_ELEMENTS(KERNEL_NAME)};
     CUmodule module = gpu->module;
-    CUfunction found = NULL;
     int error = MPI_SUCCESS;
 
     if (module == NULL)
@@ -29,83 +32,52 @@ static int load(struct bh_gpu *gpu, const char *name, CUfunction *kernel)
     if (error != MPI_SUCCESS)
         return error;
     gpu->module = module;
-    error = BH_CUDA_CALL(gpu, cuModuleGetFunction, &found, module, name);
+    error = BH_CUDA_CALL(gpu, cuModuleGetFunction, &gpu->pack, module, "bh_pack");
     if (error == MPI_SUCCESS)
-        *kernel = found;
+        error = BH_CUDA_CALL(gpu, cuModuleGetFunction, &gpu->convert, module, "bh_convert");
+    for (int i = 0; i < BH_GPU_ELEMENT_COUNT && error == MPI_SUCCESS; i++)
+        error = BH_CUDA_CALL(gpu, cuModuleGetFunction, &gpu->reduce[i], module, names[i]);
+    gpu->has_kernels = error == MPI_SUCCESS;
     return error;
 }
 
-static int launch(struct bh_gpu *gpu, enum bh_gpu_stream stream, const char *name,
-                  CUfunction *kernel, const void *job, size_t threads)
+CUresult bh_cuda_launch(CUfunction kernel, CUstream stream, const void *job, size_t threads)
 {
-    unsigned blocks = (unsigned)BH_MIN(threads / THREADS_PER_BLOCK + 1, MOST_BLOCKS);
+    unsigned blocks = (unsigned)BH_MIN(threads / THREADS_PER_BLOCK + 1, MAX_BLOCKS);
     void *arguments[] = {(void *)job};
-    int error = *kernel == NULL ? load(gpu, name, kernel) : MPI_SUCCESS;
+
+    return bh_cuda.cuLaunchKernel(kernel, blocks, 1, 1, THREADS_PER_BLOCK, 1, 1, 0, stream,
+                                  arguments, NULL);
+}
+
+static int launch(struct bh_gpu *gpu, enum bh_gpu_stream stream, const CUfunction *kernel,
+                  const void *job, size_t threads)
+{
+    int error = gpu->has_kernels ? MPI_SUCCESS : bh_gpu_load_kernels(gpu);
 
     if (error != MPI_SUCCESS)
         return error;
-    return BH_CUDA_CALL(gpu, cuLaunchKernel, *kernel, blocks, 1, 1, THREADS_PER_BLOCK, 1, 1, 0,
-                        gpu->streams[stream], arguments, NULL);
+    if (!bh_cuda_enter(gpu))
+        return bh_cuda_reject(gpu);
+    return bh_cuda_leave(gpu, bh_cuda_launch(*kernel, gpu->streams[stream], job, threads),
+                         "cuLaunchKernel");
 }
 
 int bh_gpu_pack(struct bh_gpu *gpu, enum bh_gpu_stream stream, const struct bh_gpu_packing *job)
 {
-    return launch(gpu, stream, "bh_pack", &gpu->pack, job, job->size / job->unit);
+    return launch(gpu, stream, &gpu->pack, job, job->size / job->unit);
 }
-
-#define KERNEL_NAME(name) "bh_reduce_" #name,
 
 int bh_gpu_reduce(struct bh_gpu *gpu, const struct bh_gpu_reducer *reducer, uintptr_t out,
-                  uintptr_t left, uintptr_t right, size_t size)
+                  uintptr_t copy, uintptr_t left, uintptr_t right, size_t size)
 {
-    static const char *const names[] = {BH_GPU_ELEMENTS(KERNEL_NAME)};
-    const struct bh_gpu_reduction job = {out, left, right, size / reducer->size,
-                                         reducer->operation};
+    const struct bh_gpu_reduction job = {
+        out, copy, left, right, size / reducer->size, reducer->operation};
 
-    return launch(gpu, BH_GPU_IN, names[reducer->element], &gpu->reduce[reducer->element], &job,
-                  size / BH_GPU_WIDE_BYTES);
+    return launch(gpu, BH_GPU_IN, &gpu->reduce[reducer->element], &job, size / BH_GPU_WIDE_BYTES);
 }
 
-int bh_gpu_drain(struct bh_gpu *gpu, enum bh_gpu_stream stream, int error)
+int bh_gpu_convert(struct bh_gpu *gpu, const struct bh_gpu_conversion *job)
 {
-    int outcome = BH_CUDA_CALL(gpu, cuStreamSynchronize, gpu->streams[stream]);
-
-    return error != MPI_SUCCESS ? error : outcome;
-}
-
-int bh_gpu_mark_set(struct bh_gpu *gpu, enum bh_gpu_stream stream, bh_gpu_mark *mark)
-{
-    CUevent event = *mark;
-    int error = MPI_SUCCESS;
-
-    if (event == NULL)
-        error = BH_CUDA_CALL(gpu, cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
-    if (error != MPI_SUCCESS)
-        return error;
-    *mark = event;
-    return BH_CUDA_CALL(gpu, cuEventRecord, event, gpu->streams[stream]);
-}
-
-int bh_gpu_mark_test(struct bh_gpu *gpu, bh_gpu_mark mark, bool *is_passed)
-{
-    CUresult result;
-
-    *is_passed = false;
-    if (!bh_cuda_enter(gpu))
-        return bh_cuda_refuse(gpu);
-    result = bh_cuda.cuEventQuery(mark);
-    *is_passed = result == CUDA_SUCCESS;
-    return bh_cuda_leave(gpu, result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result,
-                         "cuEventQuery");
-}
-
-int bh_gpu_mark_wait(struct bh_gpu *gpu, bh_gpu_mark mark)
-{
-    return BH_CUDA_CALL(gpu, cuEventSynchronize, mark);
-}
-
-void bh_gpu_mark_free(struct bh_gpu *gpu, bh_gpu_mark mark)
-{
-    if (mark != NULL)
-        BH_CUDA_CALL(gpu, cuEventDestroy, mark);
+    return launch(gpu, BH_GPU_IN, &gpu->convert, job, job->count);
 }

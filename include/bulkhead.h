@@ -1,4 +1,5 @@
-/* Recovery in a few lines: a team of ranks that repairs itself, with checkpoints in memory.
+/* Recovery in a few lines: a team of ranks that repairs itself, with checkpoints in memory and on
+ * disk.
  *
  *     error = bulkhead_start(MPI_COMM_WORLD, &options, &team);
  *     // An unused spare has no team. solve protects, restores, computes on team->comm, and saves.
@@ -28,13 +29,19 @@ enum bulkhead_policy {
     BULKHEAD_GIVE_UP  /* bulkhead_repair returns BULKHEAD_ERR_NO_REPLACEMENT */
 };
 
-/* Zero what you do not set. All ranks give the same, or all get MPI_ERR_ARG. */
+/* Zero what you do not set. All ranks give the same, or all get MPI_ERR_ARG. The members from
+ * `parity` on default to the BULKHEAD_CHECKPOINT_ settings; of the last three, rank 0's count. */
 struct bulkhead_options {
     enum bulkhead_policy policy;
     enum bulkhead_policy fallback; /* when the spares have run out, or spawning fails */
     int spares;                    /* how many of the last ranks wait, under BULKHEAD_SPARES */
     int copies;                    /* of each rank's checkpoint, its own included; default 2 */
-    int reserved[12];
+    int reserved[4];
+    int parity;                 /* in place of copies: how many ranks of a group may fail at once */
+    int group;                  /* how many ranks share their parity; default 8 */
+    const char *checkpoint_dir; /* checkpoints also go there, and a new job resumes from them */
+    const char *checkpoint_name; /* tells them from another program's; default: this one's name */
+    double checkpoint_interval;  /* least seconds between two on disk; default: measured */
 };
 
 /* Read-only. A repair changes it. The library allocates it, and may add fields at its end. */
@@ -52,7 +59,7 @@ typedef struct bulkhead_team {
 /* Collective over `comm`; `options` may be NULL. A spare sleeps in this call until it takes a rank,
  * or until the team finishes without it: then it gets a NULL team, and should finalize. A respawned
  * process runs the program from its start, in a small MPI_COMM_WORLD of its own, and joins the team
- * here. */
+ * here. MPI_ERR_IO: the directory for checkpoints is unusable, or is another's. */
 BULKHEAD_PUBLIC int bulkhead_start(MPI_Comm comm, const struct bulkhead_options *options,
                                    bulkhead_team **team);
 
@@ -61,8 +68,13 @@ BULKHEAD_PUBLIC int bulkhead_start(MPI_Comm comm, const struct bulkhead_options 
  * failure, this and the other collective calls fail at once until the team is repaired. */
 BULKHEAD_PUBLIC int bulkhead_commit(bulkhead_team *team, int ok);
 
-/* Collective. Replaces team->comm by one without the dead, however many more die meanwhile. An
- * error is final: there is no replacement, or an earlier call ended in a final error. */
+/* Collective, and a commit. Sets `stop`, alike at all ranks, once any has had SIGTERM or SIGUSR1,
+ * or the allocation is about to end. From then on each save is on disk before it returns. */
+BULKHEAD_PUBLIC int bulkhead_should_stop(bulkhead_team *team, int *stop);
+
+/* Collective. Replaces team->comm by one without the dead, however many more die meanwhile, and
+ * renews the copies of the checkpoint. An error is final: there is no replacement, or an earlier
+ * call ended in a final error. */
 BULKHEAD_PUBLIC int bulkhead_repair(bulkhead_team *team);
 
 /* Collective, and returns even if ranks are dead. Frees the team and dismisses its spares;
@@ -84,11 +96,15 @@ BULKHEAD_PUBLIC int bulkhead_protect_slice(bulkhead_team *team, int id, void *bu
  * rank could not copy a device buffer; the team needs a repair. */
 BULKHEAD_PUBLIC int bulkhead_save(bulkhead_team *team);
 
-/* Collective, and a commit. Fills the registered buffers from the latest checkpoint, and copies
- * that anew where deaths have left too few copies. Before the first save `found` is 0. Buffers are
- * written only if it succeeds, or fails with MPI_ERR_OTHER as a save can. BULKHEAD_ERR_DATA_LOST:
- * some rank needs what has no copy left. MPI_ERR_ARG: some rank's buffers do not match what was
- * saved. Both are final. */
+/* The same, but returns after a local copy. The checkpoint takes the place of the previous one at
+ * the first collective call that finds its copies made; the next save or restore waits for them. */
+BULKHEAD_PUBLIC int bulkhead_save_async(bulkhead_team *team);
+
+/* Collective, and a commit. Fills the registered buffers from the latest checkpoint: in memory, or
+ * else on disk. Without one `found` is 0. Buffers are written only if it succeeds, or fails with
+ * MPI_ERR_OTHER as a save can. BULKHEAD_ERR_DATA_LOST: some rank needs what has no copy left.
+ * MPI_ERR_ARG: some rank's buffers do not match what was saved. MPI_ERR_IO: a file cannot be read.
+ * These are final. */
 BULKHEAD_PUBLIC int bulkhead_restore(bulkhead_team *team, int *found);
 
 /* Collective, and a commit. Reads what the rank of that `origin`, dead or alive, saved under `id`;
@@ -100,9 +116,15 @@ BULKHEAD_PUBLIC int bulkhead_fetch(bulkhead_team *team, int origin, int id, void
 BULKHEAD_PUBLIC int bulkhead_saved_size(const bulkhead_team *team, int origin, int id,
                                         size_t *size);
 
-/* Collective, and a commit. Drops the checkpoint, to start afresh. It also lifts a final error of
- * saving or restoring; then every rank must call it next, and it cannot fail. */
+/* Collective, and a commit. Drops the checkpoint, to start afresh; those on disk stay, for later
+ * jobs only. It also lifts a final error of saving or restoring; then every rank must call it next,
+ * and it cannot fail. */
 BULKHEAD_PUBLIC int bulkhead_forget(bulkhead_team *team);
+
+/* For a process that is about to end over an error of its own, such as an uncaught exception; it
+ * needs no team. The one line `summary` goes to the launcher's output and to the job's journal.
+ * `details`, which may be NULL, goes to the journal only. The caller then exits. */
+BULKHEAD_PUBLIC int bulkhead_report_crash(const char *summary, const char *details);
 
 #ifdef __cplusplus
 }

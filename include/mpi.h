@@ -10,6 +10,7 @@ extern "C" {
 #endif
 
 #include "mpi-abi/constants.h"
+#include "mpi-abi/fault-tolerance.h"
 #include "mpi-abi/types.h"
 
 #ifdef __GNUC__
@@ -18,34 +19,22 @@ extern "C" {
 #define BULKHEAD_PUBLIC
 #endif
 
-/* Declares a call under its own name and under its profiling name. */
-#define BULKHEAD_CALL(result, name, parameters)                                                    \
-    BULKHEAD_PUBLIC result name parameters;                                                        \
-    BULKHEAD_PUBLIC result P##name parameters
-
-#include "mpi-abi/collectives.h"
-#include "mpi-abi/communicators.h"
-#include "mpi-abi/datatypes.h"
-#include "mpi-abi/environment.h"
-#include "mpi-abi/fault-tolerance.h"
-#include "mpi-abi/files.h"
-#include "mpi-abi/one-sided.h"
-#include "mpi-abi/point-to-point.h"
-#include "mpi-abi/processes.h"
-#include "mpi-abi/tools.h"
-
-/* 1 if buffers may be in CUDA device memory, else 0. */
-BULKHEAD_CALL(int, MPIX_Query_cuda_support, (void));
-
-#undef BULKHEAD_CALL
+#include "mpi-abi/calls.h"
 
 /* Two 16-bit floating-point types beyond the standard: IEEE binary16, and bfloat16. */
 #define MPIX_C_FLOAT16 ((MPI_Datatype)766)
 #define MPIX_BFLOAT16 ((MPI_Datatype)767)
 
-/* The standard ABI leaves out MPI_Fint and the conversions that use it, in favour of _toint and
- * _fromint. These serve existing sources, and add no symbol that a binary would depend on. */
-typedef int MPI_Fint;
+/* The ABI has no value for it. */
+#define MPIX_STREAM_NULL ((MPIX_Stream)0)
+
+/* Fortran's MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE, or NULL in a program without Fortran. */
+BULKHEAD_PUBLIC extern MPI_Fint *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE;
+BULKHEAD_PUBLIC extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
+
+/* The standard ABI leaves out the c2f and f2c conversions, in favor of _toint and _fromint. The
+ * library has them, but these macros keep a binary from depending on that. */
+#ifndef BULKHEAD_NO_CONVERSION_MACROS
 #define MPI_Comm_c2f MPI_Comm_toint
 #define MPI_Comm_f2c MPI_Comm_fromint
 #define MPI_Errhandler_c2f MPI_Errhandler_toint
@@ -70,6 +59,7 @@ typedef int MPI_Fint;
 #define MPI_Win_f2c MPI_Win_fromint
 #define MPI_Status_c2f bulkhead_status_c2f
 #define MPI_Status_f2c bulkhead_status_f2c
+#endif
 
 /* A Fortran status is MPI_F_STATUS_SIZE integers, laid out as the C one. */
 static __inline int bulkhead_status_c2f(const MPI_Status *c_status, MPI_Fint *f_status)

@@ -1,75 +1,56 @@
-/* What every entry point is made of:
+/* How an entry point enters the library, and leaves it or raises an error. The entry points are
+ * generated from mpi/api/calls/, and most come out like this:
  *
- *     int PMPI_Comm_size(MPI_Comm handle, int *size)
+ *     int PMPI_Comm_set_name(MPI_Comm comm_handle, const char *comm_name)
  *     {
  *         struct bh_comm *comm = NULL;
- *         int error = bh_enter_comm(__func__, handle, &comm);
+ *         int rc = bh_enter("MPI_Comm_set_name");
  *
- *         if (error == MPI_SUCCESS)
- *             error = bh_check_pointer(size, "size");
- *         if (error == MPI_SUCCESS)
- *             *size = comm->size;
- *         return bh_leave(comm, error);
+ *         if (rc == MPI_SUCCESS)
+ *             rc = bh_check_comm(comm_handle, &comm);
+ *         if (rc == MPI_SUCCESS)
+ *             rc = bh_check_pointer(comm_name, "comm_name");
+ *         if (rc == MPI_SUCCESS)
+ *             rc = comm_set_name(comm, comm_name);
+ *         return bh_leave(comm, rc);
  *     }
- *     BH_ALIAS(MPI_Comm_size);
  *
- * Each bh_enter takes the library lock, also when it fails, and needs one bh_leave. Checks return
- * an error class with an explanation that names the argument. */
+ * Each enter takes its lock, also when it fails, and needs one leave. An error handler runs without
+ * any lock and may longjmp, so the caller of a leave or a raise holds nothing that needs freeing.
+ */
 #ifndef BH_MPI_ENTRY_H
 #define BH_MPI_ENTRY_H
 
-#include "comm/comm.h"
-#include "comm/datatype/datatype.h"
-#include "runtime/log.h"
-#include "runtime/progress.h"
+#include "comm/communicator/comm.h"
+#include "comm/ops/recorder.h"
+#include "mpi/instance.h"
+#include "runtime/progress/progress.h"
+#include "runtime/util/log.h"
 
-/* Makes `name` a weak alias of its profiling name, which this file defines. */
-#define BH_ALIAS(name) extern __typeof__(P##name)(name) __attribute__((weak, alias("P" #name)))
+/* Calls under the library lock. `call` is a name like "MPI_Send". */
 
-#define BH_TAG_UB INT32_MAX
-
-/* For the calls that work before MPI_Init and after MPI_Finalize. `call` is the profiling name. */
-static inline void bh_enter_anytime(const char *call)
+/* For one that also works before MPI_Init and after MPI_Finalize. It cannot fail. */
+static inline int bh_enter_locked(const char *call)
 {
     bh_lock();
-    bh_current_call = call + 1;
+    bh_current_call = call;
+    return MPI_SUCCESS;
 }
 
-void bh_refuse_outside_job(void) BH_COLD;
-void bh_refuse_comm(MPI_Comm handle) BH_COLD;
+void bh_reject_outside_job(void) BH_COLD;
 
 static inline int bh_enter(const char *call)
 {
-    bh_enter_anytime(call);
-    return bh_likely(bh_world != NULL) ? MPI_SUCCESS : (bh_refuse_outside_job(), MPI_ERR_OTHER);
+    bh_enter_locked(call);
+    return bh_likely(bh_instance_exists()) ? MPI_SUCCESS : (bh_reject_outside_job(), MPI_ERR_OTHER);
 }
 
-static inline int bh_check_comm(MPI_Comm handle, struct bh_comm **comm)
-{
-    *comm = bh_comm_from_handle(handle);
-    return bh_likely(*comm != NULL) ? MPI_SUCCESS : (bh_refuse_comm(handle), MPI_ERR_COMM);
-}
-
-static inline int bh_enter_comm(const char *call, MPI_Comm handle, struct bh_comm **comm)
-{
-    int error = bh_enter(call);
-
-    return bh_likely(error == MPI_SUCCESS) ? bh_check_comm(handle, comm) : error;
-}
-
-/* Unlocks, then runs the error handler of `comm`, or with NULL that of MPI_COMM_SELF. The handler
- * may longjmp, so the caller holds nothing that needs releasing. */
+/* Unlocks, then runs the error handler of `comm`, or with NULL that of MPI_COMM_SELF. */
 int bh_raise(struct bh_comm *comm, int error) BH_COLD;
 
 /* The same, for a caller that holds a reference to `comm`, which this drops. The handler is given
  * `error`; the result is `returned`. */
 int bh_raise_and_release(struct bh_comm *comm, int error, int returned) BH_COLD;
-
-/* The text of `code`, with the call and the cause if it is this thread's latest error. */
-void bh_describe_error(int code, char text[MPI_MAX_ERROR_STRING]);
-
-/* Frees `comm`, whose handle is at `handle`, and leaves; its error handler still gets `error`. */
-int bh_leave_freeing(struct bh_comm *comm, MPI_Comm *handle, int error);
 
 static inline int bh_leave(struct bh_comm *comm, int error)
 {
@@ -79,24 +60,37 @@ static inline int bh_leave(struct bh_comm *comm, int error)
     return MPI_SUCCESS;
 }
 
-static inline int bh_check_pointer(const void *pointer, const char *name)
+/* Deletes the attributes of `comm`, runs `barrier` unless it is NULL, frees `comm` and its
+ * `handle`, and leaves. If a delete callback keeps an attribute, it only leaves with that error. */
+int bh_leave_freeing(struct bh_comm *comm, MPI_Comm *handle, void (*barrier)(struct bh_comm *comm));
+
+/* Replaces the error handler of `comm`, and retains the new one. */
+void bh_set_errhandler(struct bh_comm *comm, struct bh_errhandler *errhandler);
+
+/* Calls that any thread may make at any time, at every thread level. They touch nothing that the
+ * library lock guards, bh_current_call and MPI_COMM_SELF included. */
+
+/* Runs the error handler of MPI_COMM_SELF, or the initial one while there is no instance. */
+int bh_raise_anytime(const char *call, int error) BH_COLD;
+
+/* Runs `errhandler`, which is given `handle`. */
+int bh_raise_on_handler(const char *call, const struct bh_errhandler *errhandler, void *handle,
+                        int error) BH_COLD;
+
+static inline int bh_leave_anytime(const char *call, int error)
 {
-    return pointer != NULL ? MPI_SUCCESS : bh_error(MPI_ERR_ARG, "%s is NULL", name);
+    return bh_likely(error == MPI_SUCCESS) ? MPI_SUCCESS : bh_raise_anytime(call, error);
 }
 
-/* Checks the count, that the type is live and committed, and that only an empty buffer or one with
- * absolute addresses is at NULL. MPI_IN_PLACE is refused. `name` is the buffer's, as "sendbuf". */
-int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype type, const char *name,
-                           struct bh_buffer *buffer);
+/* The same, for calls on info objects, which exclude each other. Entering cannot fail. */
+int bh_enter_info(void);
+int bh_leave_info(const char *call, int error);
 
-static inline int bh_check_buffer(const void *base, MPI_Count count, MPI_Datatype type,
-                                  const char *name, struct bh_buffer *buffer)
-{
-    *buffer = (struct bh_buffer){(void *)base, (size_t)count, bh_datatype_from_handle(type)};
-    if (bh_likely(buffer->type != NULL && buffer->type->predefined && count >= 0 &&
-                  count <= INT32_MAX && (uintptr_t)base > (uintptr_t)MPI_IN_PLACE))
-        return MPI_SUCCESS;
-    return bh_check_buffer_slowly(base, count, type, name, buffer);
-}
+/* The text of `code`, with the call and the cause if it is this thread's latest error. */
+void bh_describe_error(int code, char text[MPI_MAX_ERROR_STRING]);
+
+/* At the end of MPI_Init, once the thread level is set, and of MPI_Finalize. */
+void bh_entry_init(void);
+void bh_entry_fini(void);
 
 #endif

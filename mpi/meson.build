@@ -1,15 +1,56 @@
 library_sources += files(
-  'buffer.c',
-  'dynamic.c',
   'entry.c',
   'init.c',
-  'point_to_point.c',
-  'probe.c',
-  'request.c',
-  'wait.c',
+  'instance.c',
+  'startup.c',
+  'api/check.c',
+  'coll/binding.c',
+  'coll/cart.c',
+  'coll/construct.c',
+  'coll/from_group.c',
+  'coll/graph.c',
+  'coll/move.c',
+  'coll/reduce.c',
+  'dpm/dynamic.c',
+  'dpm/join.c',
+  'dpm/name_service.c',
+  'ft/failed.c',
+  'ft/recover.c',
+  'gpu/query.c',
+  'gpu/stream.c',
+  'io/access.c',
+  'io/file.c',
+  'object/abi.c',
+  'object/attribute.c',
+  'object/comm.c',
+  'object/environment.c',
+  'object/error.c',
+  'object/group.c',
+  'object/info.c',
+  'object/op.c',
+  'object/output.c',
+  'object/pack.c',
+  'object/status.c',
+  'object/type.c',
+  'object/type_create.c',
+  'p2p/buffer.c',
+  'p2p/partitioned.c',
+  'p2p/point_to_point.c',
+  'p2p/probe.c',
+  'p2p/request.c',
+  'p2p/wait.c',
+  'rma/access.c',
+  'rma/sync.c',
+  'rma/window.c',
+  'session/pset.c',
+  'session/session.c',
+  'tool/catalog.c',
+  'tool/cvar.c',
+  'tool/pvar.c',
+  'tool/tool.c',
 )
-subdir('object')
-subdir('coll')
-subdir('ft')
-subdir('team')
-subdir('gpu')
+
+cuda_extension_includes = include_directories('gpu/include')
+if have_cuda
+  install_headers('gpu/include/mpi-ext-cuda.h')
+endif

@@ -3,8 +3,8 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-build_packages=(gcc libc6-dev meson ninja-build pkg-config libucx-dev libpmix-dev libhwloc-dev
-    libevent-dev libjansson-dev libxxhash-dev uthash-dev)
+build_packages=(gcc gfortran libc6-dev meson ninja-build pkg-config libucx-dev libpmix-dev
+    libhwloc-dev libdw-dev libevent-dev libisal-dev libjansson-dev uthash-dev)
 test_packages=(clang libclang-rt-dev cmake g++ git iproute2 jq nftables procps python3 spin
     util-linux xz-utils)
 lint_packages=(clang-format clang-tidy git shellcheck)
@@ -12,7 +12,7 @@ slurm_packages=(slurmctld slurmd slurm-client slurm-wlm-basic-plugins)
 
 meson=(meson)
 peers=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/bulkhead/peers
-declare -A peer_versions=([openmpi]=5.0.11 [mpich]=5.0.2)
+declare -A peer_versions=([openmpi]=5.0.11 [mpich]=5.0.2 [pytorch]='2.13.0=cpu_mkl_py312*')
 
 say() {
     echo "dev: $*" >&2
@@ -55,11 +55,11 @@ need() {
         fail "cannot install ${missing[*]}"
 }
 
-# need_peer openmpi|mpich: installs it from conda-forge in $peers/NAME.
+# need_peer openmpi|mpich|pytorch: installs it from conda-forge in $peers/NAME.
 need_peer() {
     local name=$1 tool
 
-    [ ! -x "$peers/$name/bin/mpicc" ] || return 0
+    [[ ! -x $peers/$name/bin/mpicc && ! -x $peers/$name/bin/torchrun ]] || return 0
     tool=$(type -P micromamba mamba conda | head -n 1) || true
     [ -n "$tool" ] || fail "$name comes from conda-forge; install micromamba, mamba or conda first"
     say "installing $name ${peer_versions[$name]} in $peers/$name"
@@ -67,7 +67,7 @@ need_peer() {
         "$name=${peer_versions[$name]}" >/dev/null || fail "cannot install $name"
 }
 
-# configure DIRECTORY [OPTION...]
+# configure DIRECTORY [OPTION...]: with assertions, unless an option turns them off.
 configure() {
     local directory=$1 log
 
@@ -75,7 +75,7 @@ configure() {
     need "${build_packages[@]}"
     [ ! -f "$directory/build.ninja" ] || return 0
     say "configuring $directory/"
-    log=$(meson setup "$directory" ${CI:+--werror} "$@" 2>&1) || fail "$log"
+    log=$(meson setup "$directory" ${CI:+--werror} -Dassertions=true "$@" 2>&1) || fail "$log"
 }
 
 # run_tests DIRECTORY [ARGUMENT...]: ends with the line "N passed, N failed, N skipped".

@@ -17,15 +17,7 @@ check_format() {
 }
 
 check_layers() {
-    local layer above=cli
-
-    for layer in mpi ft coll comm gpu runtime include; do
-        if files "^$layer/.*\.(c|h|cu)$" | xargs -r grep -HnE "#include \"(\.\./)*($above)/" | grep .; then
-            say "$layer/ includes a layer above its own"
-            return 1
-        fi
-        above+="|$layer"
-    done
+    ninja -C build cli/bulkhead >/dev/null && scripts/layers.py build
 }
 
 check_shell() {
@@ -41,7 +33,9 @@ check_python() {
         need python3-venv
         /usr/bin/python3 -m venv $tools && $tools/bin/pip install -q mypy==1.13.0 ruff==0.8.4 || return
     fi
-    $tools/bin/ruff check -q --no-cache --line-length 100 "${sources[@]}" &&
+    $tools/bin/ruff check -q --no-cache --line-length 100 "${sources[@]}" || return
+    mapfile -t sources < <(files '\.py$' | grep -v ^test/python/)
+    [ ${#sources[@]} -eq 0 ] ||
         $tools/bin/mypy --strict --ignore-missing-imports --cache-dir $tools/cache \
             --no-error-summary "${sources[@]}"
 }

@@ -1,4 +1,4 @@
-# Bash completion for bulkhead(1). Commands and options come from the program's own help, so they
+# Bash completion for bulkhead(1). Commands and options come from the command's own help, so they
 # are those of the version that is being called.
 # shellcheck shell=bash
 
@@ -11,11 +11,27 @@ _bulkhead_commands() {
 }
 
 _bulkhead_options() {
-    "$1" "$2" --help 2>/dev/null | sed -nE 's/^ +(-[a-zA-Z], )?(--[a-z-]+).*/\2/p'
+    "$1" "$2" --help 2>/dev/null |
+        sed -nE 's/^ +(-[a-zA-Z], )?(--[a-z-]+)(, (--[a-z-]+))?.*/\2 \4/p'
 }
 
 _bulkhead_jobs() {
     "$1" jobs "${@:2}" 2>/dev/null | sed -nE 's/^([0-9a-f-]+) .*/\1/p'
+}
+
+# _bulkhead_run PREVIOUS WORD COMMAND...: the table of options says what may follow.
+_bulkhead_run() {
+    local choices
+
+    choices=$("${@:3}" --complete "$1" 2>/dev/null) || return
+    case $choices in
+    :directory) mapfile -t COMPREPLY < <(compgen -d -- "$2") ;;
+    :host) mapfile -t COMPREPLY < <(compgen -A hostname -- "$2") ;;
+    :variable) mapfile -t COMPREPLY < <(compgen -e -- "$2") ;;
+    :file) ;; # which the shell completes, as it does an application
+    -*) [[ $2 != -* ]] || _bulkhead_offer "$choices" "$2" ;;
+    *) _bulkhead_offer "$choices" "$2" ;;
+    esac
 }
 
 _bulkhead() {
@@ -30,18 +46,13 @@ _bulkhead() {
     case $command:$previous:$word in
     help:help:*) _bulkhead_offer "$(_bulkhead_commands "$program")" "$word" ;;
     status:-f:* | status:--format:*) _bulkhead_offer "text json prometheus" "$word" ;;
-    run:--bind-to:*) _bulkhead_offer "auto none hwthread core numa package gpu" "$word" ;;
-    run:--map-by:*) _bulkhead_offer "slot node" "$word" ;;
-    run:--initial-errhandler:*)
-        _bulkhead_offer "mpi_errors_are_fatal mpi_errors_abort mpi_errors_return" "$word"
-        ;;
-    run:-x:*) mapfile -t COMPREPLY < <(compgen -e -- "$word") ;;
-    *:--host:* | run:-H:*) mapfile -t COMPREPLY < <(compgen -A hostname -- "$word") ;;
+    report:-f:* | report:--format:*) _bulkhead_offer "text json html" "$word" ;;
+    run:*) _bulkhead_run "$previous" "$word" "$program" run ;;
+    *:--host:*) mapfile -t COMPREPLY < <(compgen -A hostname -- "$word") ;;
     *:*:-*) _bulkhead_offer "--help $(_bulkhead_options "$program" "$command")" "$word" ;;
-    run:*) ;; # a program or its files, which the shell completes
     *:-f:* | *:--format:*) _bulkhead_offer "text json" "$word" ;;
-    *:-[pt]:* | *:--port:* | *:--timeout:* | *:--stalled-after:*) ;;
-    status:* | watch:*) _bulkhead_offer "$(_bulkhead_jobs "$program")" "$word" ;;
+    *:-[pt]:* | *:--port:* | *:--timeout:* | *:--*-after:* | *:--rank:* | *:--interval:* | *:--count:*) ;;
+    status:* | top:* | watch:* | trace:*) _bulkhead_offer "$(_bulkhead_jobs "$program")" "$word" ;;
     report:*) _bulkhead_offer "$(_bulkhead_jobs "$program" --all)" "$word" ;;
     esac
 }

@@ -1,7 +1,7 @@
 /* `bulkhead jobs`. It reads only the state directory, so a frozen job cannot hold it up. */
-#include "cli/ras/catalogue.h"
 #include "cli/ras/commands.h"
-#include "cli/ras/inquiry.h"
+#include "cli/ras/job_list.h"
+#include "cli/ras/options.h"
 
 #include <stdlib.h>
 
@@ -17,10 +17,12 @@ static void print_json(const struct bh_listed_job *jobs, int count)
 
     for (const struct bh_listed_job *job = jobs; job < jobs + count; job++)
         json_array_append_new(
-            list, json_pack("{ss ss si so so so}", "id", job->id, "state", job->state, "size",
-                            job->size, "started", bh_ras_json_text(job->started), "program",
-                            bh_ras_json_text(job->program), "parent",
-                            job->parent[0] != '\0' ? bh_ras_json_text(job->parent) : json_null()));
+            list,
+            json_pack("{ss so ss si so so so}", "id", job->id, "slurm_job",
+                      job->slurm_job != 0 ? json_integer(job->slurm_job) : json_null(), "state",
+                      job->state, "size", job->size, "started", bh_ras_json_text(job->started),
+                      "program", bh_ras_json_text(job->program), "parent",
+                      job->parent[0] != '\0' ? bh_ras_json_text(job->parent) : json_null()));
     bh_ras_json_write(stdout, json_pack("{si so}", "schema", BH_RAS_SCHEMA, "jobs", list), true);
 }
 
@@ -38,11 +40,12 @@ static void print_table(const struct bh_listed_job *jobs, int count)
 
 int bh_command_jobs(int argc, char **argv)
 {
-    const struct bh_inquiry inquiry = bh_inquiry_parse(argc, argv, BH_TAKES_ALL, help);
+    const struct bh_ras_options options =
+        bh_ras_options_parse(argc, argv, BH_TAKES_FORMAT | BH_TAKES_ALL, help);
     struct bh_listed_job *jobs;
-    int count = bh_catalogue_read(!inquiry.all, &jobs);
+    int count = bh_job_list_read(!options.all, &jobs);
 
-    if (inquiry.style.format == BH_RAS_JSON)
+    if (options.style.format == BH_RAS_JSON)
         print_json(jobs, count);
     else
         print_table(jobs, count);

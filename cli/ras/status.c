@@ -1,24 +1,14 @@
-/* `bulkhead status`. It fetches the snapshot and judges it here, which spares the job that work. */
+/* `bulkhead status`. It fetches the snapshot and classifies it here, which spares the job that
+ * work. */
 #include "cli/ras/commands.h"
-#include "cli/ras/dial.h"
-#include "runtime/log.h"
+#include "cli/ras/stack_collection.h"
+#include "runtime/util/log.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-/* Beyond the timeout, for a rank to finish the collections before this one and to send it. */
-#define SLACK (3 * BH_SECOND)
-
-/* Finding a rank that answers takes a moment, however short the timeout. */
-#define LEAST_PATIENCE (2 * BH_SECOND)
-
-enum {
-    ATTEMPTS = 3, /* the rank that is asked may itself die or freeze meanwhile */
-    MAX_SNAPSHOT = 1 << 30
-};
+/* A report is not held up long for a rank that gets no CPU. */
+#define STACK_TIMEOUT BH_SECOND
 
 static const char help[] =
     "Usage: bulkhead status [OPTION]... [JOB]\n\n"
@@ -27,104 +17,69 @@ static const char help[] =
     "  -f, --format FORMAT      text (default), json or prometheus\n"
     "  -v, --verbose            list more ranks, and leave out no entry\n"
     "      --stalled-after TIME how long a wait must last to be a finding (default 2s)\n"
+    "      --idle-after TIME    the same for a job in which no rank communicates (default 60s)\n"
     "  -t, --timeout TIME       how long to wait for silent ranks (default 5s; 0: for "
     "ever)\n" BH_HELP_ADDRESS
     "\nExit status: 0 without findings, 1 with some, 2 if no job could be asked.\n";
 
-struct reply {
-    char *bytes;
-    size_t size;
-};
-
-static bool read_reply(int fd, int64_t patience, struct reply *reply)
+static void add_target(struct bh_ras_set *targets, int process, int most)
 {
-    size_t capacity = 0;
+    for (int i = 0; i < targets->count; i++)
+        if (targets->at[i] == process)
+            return;
+    if (targets->count < most)
+        bh_ras_set_add(targets, process);
+}
 
-    for (reply->size = 0; bh_await_input(fd, bh_deadline_after(patience));) {
-        ssize_t got;
+/* Of the ranks to blame, and of some that wait or have called otherwise. */
+static struct bh_ras_set choose_stacks(const struct bh_ras_report *report)
+{
+    const struct bh_ras_snapshot *snapshot = report->snapshot;
+    struct bh_ras_set targets = {0};
 
-        if (reply->size == MAX_SNAPSHOT) {
-            errno = EMSGSIZE;
-            return false;
-        }
-        if (reply->size == capacity) {
-            capacity = BH_MAX(2 * capacity, 1 << 16);
-            reply->bytes = bh_realloc(reply->bytes, capacity);
-        }
-        got = read(fd, reply->bytes + reply->size, capacity - reply->size);
-        if (got <= 0)
-            return got == 0;
-        reply->size += (size_t)got;
+    for (int i = 0; i < report->finding_count; i++) {
+        const struct bh_ras_set *culprits = &report->findings[i].culprits;
+
+        for (int j = 0; j < culprits->count; j++)
+            if (snapshot->processes[culprits->at[j]].answer != NULL)
+                add_target(&targets, culprits->at[j], BH_RAS_MAX_STACK_TARGETS / 2);
     }
-    return false;
-}
+    for (int i = 0; i < snapshot->wait_count && report->finding_count > 0; i++)
+        add_target(&targets, snapshot->waits[i].process, BH_RAS_MAX_STACK_TARGETS);
+    for (int i = 0; i < report->finding_count; i++) {
+        const struct bh_ras_finding *finding = &report->findings[i];
 
-static bool ask(int fd, int64_t timeout, struct reply *reply)
-{
-    int64_t patience = timeout > 0 ? timeout + SLACK : 0;
-    struct bh_ras_phrase setting =
-        bh_ras_format("TIMEOUT %" PRId64 ".%09" PRId64, timeout / BH_SECOND, timeout % BH_SECOND);
-
-    return bh_converse(fd, setting.text, "OK", bh_deadline_after(patience)) &&
-           bh_converse(fd, "SNAPSHOT", NULL, 0) && read_reply(fd, patience, reply);
-}
-
-static struct bh_ras_phrase explain(const struct reply *reply)
-{
-    static const char refusal[] = "ERROR: ";
-    size_t skip = sizeof refusal - 1;
-
-    if (reply->size > skip && memcmp(reply->bytes, refusal, skip) == 0)
-        return bh_ras_format("%.*s", (int)BH_MIN(reply->size - skip - 1, 200), reply->bytes + skip);
-    return bh_ras_format("%s", reply->size == 0
-                                   ? "the rank that was asked has ended"
-                                   : "its answer was cut short, or is of another version; use the "
-                                     "`bulkhead` of the library that the job runs on");
-}
-
-static struct bh_ras_snapshot *fetch(struct bh_directory *directory, int64_t timeout,
-                                     struct reply *reply)
-{
-    struct bh_ras_snapshot *snapshot = NULL;
-    struct bh_ras_phrase why = {""};
-
-    for (int attempt = 0; attempt < ATTEMPTS && snapshot == NULL; attempt++) {
-        int fd = bh_dial(directory, timeout > 0 ? BH_MAX(timeout, LEAST_PATIENCE) : 0);
-
-        if (fd < 0 && attempt == 0)
-            bh_dial_give_up(directory);
-        if (fd < 0)
-            break;
-        if (ask(fd, timeout, reply)) {
-            snapshot = bh_ras_snapshot_decode(reply->bytes, reply->size);
-            why = explain(reply);
-        } else {
-            why = bh_ras_format("%s", bh_explain_errno(errno));
-        }
-        close(fd);
+        for (int j = 0; finding->collective > 0 && j < snapshot->comms[finding->comm].size; j++)
+            if (snapshot->comms[finding->comm].members[j].comm_record != NULL)
+                add_target(&targets, snapshot->comms[finding->comm].members[j].process,
+                           BH_RAS_MAX_STACK_TARGETS);
     }
-    if (snapshot == NULL)
-        bh_give_up("the job gave no report: %s", why.text);
-    return snapshot;
+    return targets;
 }
 
 int bh_command_status(int argc, char **argv)
 {
-    const struct bh_inquiry inquiry =
-        bh_inquiry_parse(argc, argv, BH_TAKES_JOB | BH_TAKES_ADDRESS | BH_TAKES_REPORT, help);
-    struct bh_directory directory = bh_directory_find(&inquiry);
-    struct reply reply = {0};
-    struct bh_ras_snapshot *snapshot = fetch(&directory, inquiry.timeout, &reply);
-    struct bh_ras_report *report = bh_ras_classify(snapshot, inquiry.stalled_after);
+    const struct bh_ras_options options = bh_ras_options_parse(
+        argc, argv,
+        BH_TAKES_JOB | BH_TAKES_FORMAT | BH_TAKES_TIMEOUT | BH_TAKES_ADDRESS | BH_TAKES_REPORT,
+        help);
+    struct bh_job_addresses addresses = bh_job_addresses_find(&options);
+    struct bh_reply reply = bh_fetch(&addresses, options.timeout, "SNAPSHOT", true);
+    struct bh_ras_report *report =
+        bh_ras_classify_with(reply.snapshot, options.stalled_after, options.idle_after);
+    struct bh_ras_set targets = choose_stacks(report);
     int status = report->finding_count > 0 ? BH_EXIT_FINDINGS : 0;
 
-    bh_ras_render(stdout, report, inquiry.style);
+    if (options.host == NULL && options.style.format != BH_RAS_PROMETHEUS)
+        bh_stacks_collect(&addresses, reply.snapshot, &targets, STACK_TIMEOUT, false);
+    bh_ras_render(stdout, report, options.style);
     bh_ras_report_free(report);
-    bh_ras_snapshot_free(snapshot);
-    free(reply.bytes);
-    bh_directory_free(&directory);
+    bh_stacks_free(reply.snapshot);
+    bh_reply_free(&reply);
+    free(targets.at);
+    bh_job_addresses_free(&addresses);
     /* Status 1 would pass a full disk off as a finding. */
     if (fflush(stdout) != 0 || ferror(stdout))
-        bh_give_up("cannot write the report: %s", bh_explain_errno(errno));
+        bh_ras_fail("cannot write the report: %s", bh_explain_errno(errno));
     return status;
 }

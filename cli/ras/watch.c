@@ -1,9 +1,10 @@
-/* `bulkhead watch`. A rank cannot report its own death or silence, so this listens to several and
+/* `bulkhead watch`. A rank cannot report its own failure or silence, so this listens to several and
  * prints each event once. */
 #include "cli/ras/commands.h"
-#include "cli/ras/dial.h"
-#include "ft/ras/journal.h"
-#include "runtime/log.h"
+#include "cli/ras/connect.h"
+#include "cli/ras/job_list.h"
+#include "ras/journal/journal.h"
+#include "runtime/util/log.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -12,14 +13,14 @@
 #include <unistd.h>
 
 /* For a further rank, while the events of the others wait. */
-#define BRIEF_PATIENCE (500 * BH_MILLISECOND)
+#define EXTRA_FEED_TIMEOUT (500 * BH_MILLISECOND)
 
 enum {
     FEEDS = 3,
-    /* Any rank may accept a call to a port, but never a frozen one. So while fewer have answered
-     * than there are feeds, this calls again that often. */
-    REDIAL_MILLISECONDS = 1000,
-    REMEMBERED = 4096, /* ids in each of two generations; far more than a rank replays */
+    /* Any rank may accept a connection to a port, but never a frozen one. So while fewer have
+     * answered than there are feeds, this reconnects that often. */
+    RECONNECT_MILLISECONDS = 1000,
+    RENEW_MILLISECONDS = 50,
     MAX_EVENT = 1 << 16
 };
 
@@ -35,46 +36,40 @@ static const char help[] =
     "that, 2 if no job could be asked.\n";
 
 struct watch {
-    struct bh_inquiry inquiry;
-    struct bh_directory directory;
+    struct bh_ras_options options;
+    struct bh_job_addresses addresses;
     struct pollfd feeds[FEEDS];
     struct evbuffer *inputs[FEEDS];
-    struct bh_ras_phrase servers[FEEDS]; /* their answers to WHO */
+    struct bh_ras_string servers[FEEDS]; /* their answers to WHO */
     int count;
-    json_t *seen, *seen_before;
-    struct bh_ras_phrase latest; /* the time of the latest event */
+    struct bh_ras_seen seen;
+    struct bh_ras_string latest; /* the time of the latest event */
     uint32_t job;                /* of the first */
     bool has_ended;
 };
 
 static void show(struct watch *watch, json_t *event)
 {
-    const char *id = bh_ras_event_field(event, "id"), *time = bh_ras_event_field(event, "time");
+    const char *time = bh_ras_event_field(event, "time");
 
-    if (json_object_get(watch->seen, id) != NULL || json_object_get(watch->seen_before, id) != NULL)
+    if (!bh_ras_seen_add(&watch->seen, event))
         return;
-    if (json_object_size(watch->seen) == REMEMBERED) {
-        json_decref(watch->seen_before);
-        watch->seen_before = watch->seen;
-        watch->seen = json_object();
-    }
-    json_object_set_new(watch->seen, id, json_true());
     if (watch->latest.text[0] == '\0')
         watch->job = (uint32_t)strtoul(bh_ras_event_field(event, "job"), NULL, 16);
     if (strcmp(time, watch->latest.text) > 0)
         watch->latest = bh_ras_format("%s", time);
     watch->has_ended |= bh_ras_event_kind_of(event) == BH_RAS_EVENT_FINALIZE ||
                         bh_ras_event_kind_of(event) == BH_RAS_EVENT_ABORT;
-    bh_ras_event_print(stdout, event, watch->inquiry.style.format == BH_RAS_JSON);
+    bh_ras_event_print(stdout, event, watch->options.style.format == BH_RAS_JSON);
     if (fflush(stdout) != 0)
-        bh_give_up("cannot write an event: %s", bh_explain_errno(errno));
+        bh_ras_fail("cannot write an event: %s", bh_explain_errno(errno));
 }
 
 static bool is_another_rank(struct watch *watch, int fd, int64_t deadline)
 {
-    struct bh_ras_phrase *server = &watch->servers[watch->count];
+    struct bh_ras_string *server = &watch->servers[watch->count];
 
-    if (!bh_converse(fd, "WHO", NULL, 0) || !bh_read_line(fd, deadline, server))
+    if (!bh_send_command(fd, "WHO", NULL, 0) || !bh_read_line(fd, deadline, server))
         return false;
     errno = EALREADY;
     for (int i = 0; i < watch->count; i++)
@@ -85,15 +80,15 @@ static bool is_another_rank(struct watch *watch, int fd, int64_t deadline)
 
 static bool add_feed(struct watch *watch)
 {
-    int64_t patience = watch->count == 0 ? watch->inquiry.timeout : BRIEF_PATIENCE;
+    int64_t timeout = watch->count == 0 ? watch->options.timeout : EXTRA_FEED_TIMEOUT;
     bool is_full = false;
     int fd;
 
-    while ((fd = bh_dial(&watch->directory, patience)) >= 0) {
-        int64_t deadline = bh_deadline_after(patience);
-        bool accepted = (watch->directory.folder >= 0 || is_another_rank(watch, fd, deadline)) &&
-                        bh_converse(fd, "SET FORMAT json", "OK", deadline) &&
-                        bh_converse(fd, "MONITOR all,history", "OK", deadline);
+    while ((fd = bh_connect_to_job(&watch->addresses, timeout)) >= 0) {
+        int64_t deadline = bh_deadline_after(timeout);
+        bool accepted = is_another_rank(watch, fd, deadline) &&
+                        bh_send_command(fd, "SET FORMAT json", "OK", deadline) &&
+                        bh_send_command(fd, "MONITOR all,history", "OK", deadline);
 
         if (accepted && (watch->inputs[watch->count] = evbuffer_new()) != NULL) {
             watch->feeds[watch->count++] = (struct pollfd){fd, POLLIN};
@@ -101,11 +96,11 @@ static bool add_feed(struct watch *watch)
         }
         is_full |= errno == EPROTO;
         close(fd);
-        if (watch->directory.folder < 0)
+        if (watch->addresses.job_dir < 0)
             break;
     }
     if (is_full && watch->count == 0)
-        bh_give_up("too many clients watch this job; end some of them");
+        bh_ras_fail("too many clients watch this job; end some of them");
     return false;
 }
 
@@ -137,8 +132,9 @@ static void follow(struct watch *watch)
 {
     while (watch->count > 0) {
         int before = watch->count;
-        bool redials = watch->directory.folder < 0 && watch->count < FEEDS;
-        int ready = poll(watch->feeds, (nfds_t)watch->count, redials ? REDIAL_MILLISECONDS : -1);
+        bool reconnects = watch->addresses.job_dir < 0 && watch->count < FEEDS;
+        int ready =
+            poll(watch->feeds, (nfds_t)watch->count, reconnects ? RECONNECT_MILLISECONDS : -1);
 
         for (int i = watch->count - 1; i >= 0 && ready > 0; i--) {
             if (watch->feeds[i].revents == 0 || read_feed(watch, i))
@@ -149,17 +145,21 @@ static void follow(struct watch *watch)
             watch->inputs[i] = watch->inputs[watch->count];
             watch->servers[i] = watch->servers[watch->count];
         }
+        if (watch->count < before && !watch->has_ended)
+            bh_job_addresses_renew(&watch->addresses);
         if (watch->count < before || ready == 0)
             add_feeds(watch);
     }
 }
 
-/* An abort ends the ranks before they can send it, but they do write it down. */
-static void show_last_words(struct watch *watch)
+/* An abort ends the ranks before they can send it, but they do write it to the journal. */
+static void show_journal_tail(struct watch *watch)
 {
-    json_t *events = bh_ras_journal_read(watch->directory.folder, "[0-9]*", NULL);
-    const struct bh_ras_phrase since = watch->latest;
+    int state = bh_job_list_open_state();
+    json_t *events = bh_ras_journal_read_tree(state, &watch->addresses.entry, BH_RAS_RANKS, NULL);
+    const struct bh_ras_string since = watch->latest;
 
+    close(state);
     for (size_t i = 0; i < json_array_size(events); i++)
         if (strcmp(bh_ras_event_field(json_array_get(events, i), "time"), since.text) >= 0)
             show(watch, json_array_get(events, i));
@@ -180,20 +180,26 @@ static void show_loss(struct watch *watch)
 
 int bh_command_watch(int argc, char **argv)
 {
-    struct watch watch = {bh_inquiry_parse(argc, argv, BH_TAKES_JOB | BH_TAKES_ADDRESS, help)};
+    struct watch watch = {bh_ras_options_parse(
+        argc, argv, BH_TAKES_JOB | BH_TAKES_FORMAT | BH_TAKES_TIMEOUT | BH_TAKES_ADDRESS, help)};
 
-    watch.directory = bh_directory_find(&watch.inquiry);
+    watch.addresses = bh_job_addresses_find(&watch.options);
     add_feeds(&watch);
     if (watch.count == 0)
-        bh_dial_give_up(&watch.directory);
-    watch.seen = json_object();
+        bh_connect_fail(&watch.addresses);
     follow(&watch);
-    if (watch.directory.folder >= 0)
-        show_last_words(&watch);
+    /* The processes that are left may not answer yet. */
+    while (!watch.has_ended && watch.addresses.job_dir >= 0 &&
+           bh_job_addresses_renew(&watch.addresses)) {
+        poll(NULL, 0, RENEW_MILLISECONDS);
+        add_feeds(&watch);
+        follow(&watch);
+    }
+    if (watch.addresses.job_dir >= 0)
+        show_journal_tail(&watch);
     if (!watch.has_ended)
         show_loss(&watch);
-    json_decref(watch.seen);
-    json_decref(watch.seen_before);
-    bh_directory_free(&watch.directory);
+    bh_ras_seen_free(&watch.seen);
+    bh_job_addresses_free(&watch.addresses);
     return watch.has_ended ? 0 : BH_EXIT_FINDINGS;
 }

@@ -1,14 +1,20 @@
 # What an installation gets. The wrappers in the folder above serve the build tree.
-up = []
-foreach part : get_option('bindir').split('/')
-  up += '..'
+foreach name, variables : wrappers
+  wrappers += {name: variables + {'libraries': 'mpi_abi', 'fortran_dir': ''}}
 endforeach
-prefix_from_bindir = get_option('bindir').startswith('/') ? get_option('prefix') : '/'.join(up)
+if have_fortran
+  # A module can be read only by the compiler that wrote it.
+  wrappers += {'mpifort': common + {'name': 'mpifort', 'variable': 'BULKHEAD_FC',
+    'compiler': import('fs').name(fortran.cmd_array()[-1]),
+    'libraries': 'mpifort_bulkhead mpi_abi', 'fortran_dir': fortran_build_dir}}
+  aliases += {'mpif77': 'mpifort', 'mpif90': 'mpifort'}
+endif
 
-foreach name, facts : wrappers
+foreach name, variables : wrappers
   configure_file(input: wrapper_template, output: name,
-    configuration: facts + {'includedir': prefix_from_bindir / get_option('includedir'),
-                            'libdir': prefix_from_bindir / get_option('libdir')},
+    configuration: variables + {'includedir': prefix_from_bindir / get_option('includedir'),
+                                'libdir': prefix_from_bindir / get_option('libdir'),
+                                'fortran_dir': ''},
     install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
 endforeach
 
@@ -16,7 +22,13 @@ foreach alias, name : aliases
   install_symlink(alias, pointing_to: name, install_dir: get_option('bindir'))
 endforeach
 
-import('pkgconfig').generate(name: 'Bulkhead', filebase: 'bulkhead',
-  description: 'MPI that outlives the death of ranks',
-  extra_cflags: sanitizer_flags,
-  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lmpi_abi'] + sanitizer_flags)
+packages = {'bulkhead': ['-lmpi_abi']}
+if have_fortran
+  packages += {'bulkhead-fort': ['-lmpifort_bulkhead', '-lmpi_abi']}
+endif
+foreach name, libraries : packages
+  import('pkgconfig').generate(name: 'Bulkhead', filebase: name,
+    description: 'MPI that outlives the death of ranks',
+    extra_cflags: sanitizer_flags,
+    libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}'] + libraries + sanitizer_flags)
+endforeach

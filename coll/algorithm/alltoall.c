@@ -1,13 +1,13 @@
-#include "coll/algorithm/plan.h"
+#include "coll/algorithm/build.h"
 
 enum {
-    /* Partners at a time, which bounds the transfers in progress and the early messages. */
+    /* Partners at a time, which bounds the transfers in progress and the unexpected messages. */
     WINDOW = 64
 };
 
-void bh_plan_exchange(struct bh_schedule *schedule, const struct bh_team *team,
-                      const struct bh_blocks *send, const struct bh_blocks *receive, bool same,
-                      int turn)
+void bh_build_exchange(struct bh_schedule *schedule, const struct bh_team *team,
+                       const struct bh_blocks *send, const struct bh_blocks *receive, bool same,
+                       int origin)
 {
     bool inside = team->rank >= 0;
     /* Between two groups the ranks' windows would not pair up. */
@@ -18,13 +18,14 @@ void bh_plan_exchange(struct bh_schedule *schedule, const struct bh_team *team,
         int start = first == 0 && inside ? 1 : first, end = BH_MIN(first + window, team->size);
 
         for (int offset = start; offset < end; offset++) {
-            int rank = bh_team_wrap(team, turn + offset);
+            int rank = bh_team_wrap(team, origin + offset);
 
             from = same ? send->each : bh_block(send, rank);
-            bh_step_send(schedule, &from, team, rank);
+            (same && team->size > 2 ? bh_step_multicast : bh_step_send)(schedule, &from, team,
+                                                                        rank);
         }
         for (int offset = start; offset < end; offset++) {
-            int rank = bh_team_wrap(team, turn - offset);
+            int rank = bh_team_wrap(team, origin - offset);
 
             to = bh_block(receive, rank);
             bh_step_receive(schedule, &to, team, rank);
@@ -34,13 +35,13 @@ void bh_plan_exchange(struct bh_schedule *schedule, const struct bh_team *team,
             to = bh_block(receive, team->rank);
             bh_step_copy(schedule, &to, &from);
         }
-        bh_step_fence(schedule);
+        bh_step_wait_all(schedule);
     }
 }
 
-/* Pair by pair, so that the scratch space is one block. */
-static void swap_in_place(struct bh_schedule *schedule, const struct bh_team *team,
-                          const struct bh_blocks *blocks)
+/* Pairwise exchange, so that the scratch space is one block. */
+static void alltoall_pairwise_in_place(struct bh_schedule *schedule, const struct bh_team *team,
+                                       const struct bh_blocks *blocks)
 {
     struct bh_buffer block, saved, largest = bh_block(blocks, 0);
 
@@ -60,7 +61,7 @@ static void swap_in_place(struct bh_schedule *schedule, const struct bh_team *te
         bh_step_copy(schedule, &saved, &block);
         bh_step_send(schedule, &saved, team, partner);
         bh_step_receive(schedule, &block, team, partner);
-        bh_step_fence(schedule);
+        bh_step_wait_all(schedule);
     }
 }
 
@@ -72,18 +73,19 @@ static struct bh_buffer shuffle(struct bh_schedule *schedule, const struct bh_sl
     size_t size = 0;
 
     for (int first = distance; first < count; first += 2 * distance) {
-        struct bh_buffer run = bh_slice_run(held, first, BH_MIN(first + distance, count));
-        struct bh_buffer part = bh_elements(message, size, run.count);
+        struct bh_buffer range = bh_slice_range(held, first, BH_MIN(first + distance, count));
+        struct bh_buffer part = bh_elements(message, size, range.count);
 
-        bh_step_copy(schedule, pack ? &part : &run, pack ? &run : &part);
-        size += run.count;
+        bh_step_copy(schedule, pack ? &part : &range, pack ? &range : &part);
+        size += range.count;
     }
     return bh_elements(message, 0, size);
 }
 
-/* Bruck's algorithm: a block that has d ranks to go travels by the bits of d. */
-static void alltoall_by_doubling(struct bh_schedule *schedule, const struct bh_team *team,
-                                 const struct bh_blocks *send, const struct bh_blocks *receive)
+/* Bruck's algorithm: a block whose receiver is d ranks ahead moves in the round of each bit of d.
+ */
+static void alltoall_bruck(struct bh_schedule *schedule, const struct bh_team *team,
+                           const struct bh_blocks *send, const struct bh_blocks *receive)
 {
     size_t size = bh_buffer_size(&receive->each), half = (size_t)(team->size / 2) * size;
     struct bh_slices held = {bh_scratch_bytes(schedule, (size_t)team->size * size, &receive->each),
@@ -103,7 +105,7 @@ static void alltoall_by_doubling(struct bh_schedule *schedule, const struct bh_t
         bh_step_send(schedule, &message, team, bh_team_wrap(team, team->rank + distance));
         message.base = incoming.base;
         bh_step_receive(schedule, &message, team, bh_team_wrap(team, team->rank - distance));
-        bh_step_fence(schedule);
+        bh_step_wait_all(schedule);
         shuffle(schedule, &held, team->size, distance, &incoming, false);
     }
     for (int i = 0; i < team->size; i++) {
@@ -113,9 +115,10 @@ static void alltoall_by_doubling(struct bh_schedule *schedule, const struct bh_t
     }
 }
 
-/* Rank 0 collects all blocks, sorts them by receiver, and hands them out: two messages a rank. */
-static void alltoall_by_tree(struct bh_schedule *schedule, const struct bh_team *team,
-                             const struct bh_blocks *send, const struct bh_blocks *receive)
+/* Gather-scatter: rank 0 gathers all blocks, transposes them and scatters them. That takes two
+ * messages a rank. */
+static void alltoall_gather_scatter(struct bh_schedule *schedule, const struct bh_team *team,
+                                    const struct bh_blocks *send, const struct bh_blocks *receive)
 {
     size_t ranks = (size_t)team->size, size = bh_buffer_size(&receive->each);
     struct bh_buffer in = bh_elements(&send->each, 0, ranks * send->each.count);
@@ -127,7 +130,7 @@ static void alltoall_by_tree(struct bh_schedule *schedule, const struct bh_team 
         columns.each = bh_scratch_bytes(schedule, ranks * ranks * size, &out);
         rows.each.count = columns.each.count = ranks * size;
     }
-    bh_plan_gather(schedule, team, &in, &rows, true, 0);
+    bh_build_gather(schedule, team, &in, &rows, true, 0);
     for (size_t row = 0; team->rank == 0 && row < ranks; row++) {
         for (size_t column = 0; column < ranks; column++) {
             struct bh_buffer to = bh_elements(&columns.each, (column * ranks + row) * size, size);
@@ -136,22 +139,23 @@ static void alltoall_by_tree(struct bh_schedule *schedule, const struct bh_team 
             bh_step_copy(schedule, &to, &from);
         }
     }
-    bh_plan_scatter(schedule, team, &columns, &out, true, 0);
+    bh_build_scatter(schedule, team, &columns, &out, true, 0);
 }
 
-void bh_plan_alltoall(struct bh_schedule *schedule, const struct bh_team *team,
-                      const struct bh_blocks *send, const struct bh_blocks *receive)
+void bh_build_alltoall(struct bh_schedule *schedule, const struct bh_team *team,
+                       const struct bh_blocks *send, const struct bh_blocks *receive)
 {
-    enum bh_shape shape = BH_SHAPE_DIRECT;
+    enum bh_coll_algorithm algorithm = BH_ALGORITHM_LINEAR;
 
     if (bh_blocks_are_regular(receive))
-        shape = bh_select(team, BH_FAMILY_ALLTOALL, bh_buffer_size(&receive->each)).shape;
-    if (shape == BH_SHAPE_DOUBLING)
-        alltoall_by_doubling(schedule, team, send != NULL ? send : receive, receive);
-    else if (shape == BH_SHAPE_TREE)
-        alltoall_by_tree(schedule, team, send != NULL ? send : receive, receive);
+        algorithm =
+            bh_select(team, BH_COLL_TYPE_ALLTOALL, bh_buffer_size(&receive->each)).algorithm;
+    if (algorithm == BH_ALGORITHM_BRUCK)
+        alltoall_bruck(schedule, team, send != NULL ? send : receive, receive);
+    else if (algorithm == BH_ALGORITHM_GATHER_SCATTER)
+        alltoall_gather_scatter(schedule, team, send != NULL ? send : receive, receive);
     else if (send == NULL)
-        swap_in_place(schedule, team, receive);
+        alltoall_pairwise_in_place(schedule, team, receive);
     else
-        bh_plan_exchange(schedule, team, send, receive, false, team->rank);
+        bh_build_exchange(schedule, team, send, receive, false, team->rank);
 }

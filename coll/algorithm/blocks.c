@@ -2,9 +2,9 @@
 
 struct bh_buffer bh_irregular_block(const struct bh_blocks *blocks, int rank)
 {
-    struct bh_buffer block = {.count = (size_t)bh_number(blocks->counts, rank),
+    struct bh_buffer block = {.count = (size_t)bh_count_at(blocks->counts, rank),
                               .type = blocks->each.type};
-    MPI_Aint displacement = bh_number(blocks->displacements, rank);
+    MPI_Aint displacement = bh_count_at(blocks->displacements, rank);
 
     if (blocks->types == NULL)
         displacement *= block.type->extent;
@@ -21,7 +21,7 @@ size_t bh_blocks_size(const struct bh_blocks *blocks, int count)
     if (bh_blocks_are_regular(blocks))
         return (size_t)count * bh_buffer_size(&blocks->each);
     for (int rank = 0; rank < count; rank++)
-        elements += (size_t)bh_number(blocks->counts, rank);
+        elements += (size_t)bh_count_at(blocks->counts, rank);
     return elements * blocks->each.type->size;
 }
 
@@ -35,7 +35,7 @@ struct bh_slices bh_slices_of_counts(struct bh_schedule *schedule, const struct 
 
         starts[0] = 0;
         for (int rank = 0; rank < count; rank++)
-            starts[rank + 1] = starts[rank] + (size_t)bh_number(blocks->counts, rank);
+            starts[rank + 1] = starts[rank] + (size_t)bh_count_at(blocks->counts, rank);
         slices.starts = starts;
     }
     slices.whole.count = bh_slice_start(&slices, count);
@@ -46,7 +46,7 @@ struct bh_buffer bh_packed_form(struct bh_schedule *schedule, const struct bh_bu
 {
     size_t size = bh_buffer_size(buffer);
 
-    if (!buffer->type->dense)
+    if (!buffer->type->contiguous)
         return bh_scratch_bytes(schedule, size, buffer);
     return bh_buffer_of_bytes(bh_displace(buffer->base, buffer->type->true_lb), size);
 }

@@ -4,24 +4,24 @@
 
 #include "coll/engine/schedule.h"
 
-/* One of the program's arrays: of int, or in a large-count call of 64-bit numbers. */
-struct bh_numbers {
+/* One of the application's arrays: of int, or in a large-count call of 64-bit numbers. */
+struct bh_count_array {
     const void *values;
     bool wide;
 };
 
-static inline int64_t bh_number(struct bh_numbers numbers, int index)
+static inline int64_t bh_count_at(struct bh_count_array numbers, int index)
 {
     return numbers.wide ? ((const int64_t *)numbers.values)[index]
                         : ((const int *)numbers.values)[index];
 }
 
-/* Blocks as the program describes them. Without `counts` they are all like `each`, one behind the
- * other. Displacements are in extents of each.type or, with `types`, in bytes. The arrays are read
- * only while steps are issued. */
+/* Blocks as the application describes them. Without `counts` they are all like `each`, one behind
+ * the other. Displacements are in extents of each.type or, with `types`, in bytes. The arrays are
+ * read only while steps are issued. */
 struct bh_blocks {
     struct bh_buffer each;
-    struct bh_numbers counts, displacements;
+    struct bh_count_array counts, displacements;
     const MPI_Datatype *types;
 };
 
@@ -50,11 +50,12 @@ static inline struct bh_buffer bh_block(const struct bh_blocks *blocks, int rank
 /* Of the first `count` blocks, of one type. */
 size_t bh_blocks_size(const struct bh_blocks *blocks, int count);
 
-/* Blocks that follow each other, so that a run of them is one buffer. */
+/* Blocks that follow each other, so that a range of them is one buffer. */
 struct bh_slices {
     struct bh_buffer whole;
-    const size_t *starts; /* in elements, with the end behind the last; NULL for an even cut */
-    size_t each, extra;   /* of an even cut: the first `extra` slices have one more element */
+    const size_t
+        *starts;        /* in elements, with the end behind the last; NULL for an even partition */
+    size_t each, extra; /* of an even partition: the first `extra` slices have one more element */
 };
 
 static inline struct bh_slices bh_slices_even(const struct bh_buffer *whole, int count)
@@ -71,7 +72,7 @@ static inline size_t bh_slice_start(const struct bh_slices *slices, int index)
 }
 
 /* Slices [first, end). */
-static inline struct bh_buffer bh_slice_run(const struct bh_slices *slices, int first, int end)
+static inline struct bh_buffer bh_slice_range(const struct bh_slices *slices, int first, int end)
 {
     size_t start = bh_slice_start(slices, first);
 
@@ -80,10 +81,10 @@ static inline struct bh_buffer bh_slice_run(const struct bh_slices *slices, int 
 
 static inline struct bh_buffer bh_slice(const struct bh_slices *slices, int index)
 {
-    return bh_slice_run(slices, index, index + 1);
+    return bh_slice_range(slices, index, index + 1);
 }
 
-/* The same cut of another buffer of the same layout. */
+/* The same partition of another buffer of the same layout. */
 static inline struct bh_slices bh_slices_at(const struct bh_slices *slices, void *base)
 {
     struct bh_slices moved = *slices;
@@ -96,7 +97,9 @@ static inline struct bh_slices bh_slices_at(const struct bh_slices *slices, void
 struct bh_slices bh_slices_of_counts(struct bh_schedule *schedule, const struct bh_blocks *blocks,
                                      int count);
 
-/* The packed form of `buffer` as bytes: in place if it is dense, else as empty scratch space. */
+/* The packed form of `buffer` as bytes: in place if it is contiguous, else as empty scratch
+ * space.
+ */
 struct bh_buffer bh_packed_form(struct bh_schedule *schedule, const struct bh_buffer *buffer);
 
 #endif

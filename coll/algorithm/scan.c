@@ -1,12 +1,13 @@
-#include "coll/algorithm/plan.h"
+#include "coll/algorithm/build.h"
 
 enum {
-    /* Small enough to be forwarded from the cache, and large enough to hide a handshake. */
+    /* Small enough to be forwarded from the cache, and large enough to hide a rendezvous. */
     SEGMENT_BYTES = 128 * 1024
 };
 
-static void scan_by_chain(struct bh_schedule *schedule, const struct bh_team *team,
-                          const struct bh_buffer *in, const struct bh_buffer *out)
+/* Chain: each rank adds its input to the sum of the rank before it, in a pipeline of segments. */
+static void scan_chain(struct bh_schedule *schedule, const struct bh_team *team,
+                       const struct bh_buffer *in, const struct bh_buffer *out)
 {
     size_t step = BH_MAX(SEGMENT_BYTES / in->type->size, 1);
 
@@ -18,16 +19,17 @@ static void scan_by_chain(struct bh_schedule *schedule, const struct bh_team *te
             bh_step_copy(schedule, &sum, &own);
         else
             bh_step_receive_reduce(schedule, &sum, own.base, BH_FROM_LEFT, team, team->rank - 1);
-        bh_step_fence(schedule);
+        bh_step_wait_all(schedule);
         if (team->rank + 1 < team->size)
             bh_step_send(schedule, &sum, team, team->rank + 1);
     }
-    bh_step_fence(schedule);
+    bh_step_wait_all(schedule);
 }
 
-/* After the round at distance d a rank holds the sum of the 2d ranks that end with it. */
-static void scan_by_doubling(struct bh_schedule *schedule, const struct bh_team *team,
-                             const struct bh_buffer *in, const struct bh_buffer *out)
+/* Recursive doubling (Hillis-Steele): after the round at distance d a rank holds the sum of the 2d
+ * ranks that end with it. */
+static void scan_recursive_doubling(struct bh_schedule *schedule, const struct bh_team *team,
+                                    const struct bh_buffer *in, const struct bh_buffer *out)
 {
     struct bh_buffer spare = bh_scratch_like(schedule, out);
     const struct bh_buffer *sum = in;
@@ -42,25 +44,25 @@ static void scan_by_doubling(struct bh_schedule *schedule, const struct bh_team 
                                    team->rank - distance);
             sum = next;
         }
-        bh_step_fence(schedule);
+        bh_step_wait_all(schedule);
     }
     bh_step_copy(schedule, out, sum);
 }
 
-void bh_plan_scan(struct bh_schedule *schedule, const struct bh_team *team,
-                  const struct bh_buffer *in, const struct bh_buffer *out)
+void bh_build_scan(struct bh_schedule *schedule, const struct bh_team *team,
+                   const struct bh_buffer *in, const struct bh_buffer *out)
 {
     if (bh_buffer_size(in) == 0)
         return;
-    if (bh_select(team, BH_FAMILY_SCAN, bh_buffer_size(in)).shape == BH_SHAPE_CHAIN)
-        scan_by_chain(schedule, team, in, out);
+    if (bh_select(team, BH_COLL_TYPE_SCAN, bh_buffer_size(in)).algorithm == BH_ALGORITHM_CHAIN)
+        scan_chain(schedule, team, in, out);
     else
-        scan_by_doubling(schedule, team, in, out);
+        scan_recursive_doubling(schedule, team, in, out);
 }
 
 /* The inputs move up by one rank; what is left to do is a scan without rank 0. */
-void bh_plan_exscan(struct bh_schedule *schedule, const struct bh_team *team,
-                    const struct bh_buffer *in, const struct bh_buffer *out)
+void bh_build_exscan(struct bh_schedule *schedule, const struct bh_team *team,
+                     const struct bh_buffer *in, const struct bh_buffer *out)
 {
     struct bh_team rest = *team;
     struct bh_buffer shifted;
@@ -68,16 +70,16 @@ void bh_plan_exscan(struct bh_schedule *schedule, const struct bh_team *team,
     if (team->rank + 1 < team->size)
         bh_step_send(schedule, in, team, team->rank + 1);
     if (team->rank == 0) {
-        bh_step_fence(schedule);
+        bh_step_wait_all(schedule);
         return;
     }
     shifted = in->base == out->base ? bh_scratch_like(schedule, out) : *out;
     bh_step_receive(schedule, &shifted, team, team->rank - 1);
-    bh_step_fence(schedule);
+    bh_step_wait_all(schedule);
     rest.size--;
     rest.rank--;
     rest.first++;
     rest.members = team->members != NULL ? team->members + 1 : NULL;
     rest.nodes = NULL;
-    bh_plan_scan(schedule, &rest, &shifted, out);
+    bh_build_scan(schedule, &rest, &shifted, out);
 }

@@ -1,7 +1,7 @@
 #include "coll/algorithm/select.h"
 
-#include "comm/comm.h"
-#include "runtime/log.h"
+#include "comm/communicator/comm.h"
+#include "runtime/util/log.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -12,132 +12,212 @@
 
 enum {
     ANY_RANKS = INT_MAX,
-    ANYWHERE = BH_PLACE_NODE | BH_PLACE_NETWORK | BH_PLACE_CROWDED,
-    CROWDED = BH_PLACE_CROWDED,
+    ANYWHERE = BH_LOCALITY_NODE | BH_LOCALITY_NETWORK | BH_LOCALITY_OVERSUBSCRIBED,
+    ONE_NODE = BH_LOCALITY_NODE,
+    OVERSUBSCRIBED = BH_LOCALITY_OVERSUBSCRIBED,
     /* Ranks that share a core pay a context switch for each level of a tree, which costs as much
      * as tens of small messages. */
     WIDE = 64,
-    MAX_RULES = 8
+    MAX_RULES = 8,
+    MAX_HINT_VALUES = 4
 };
 
 struct rule {
-    int places, max_ranks;
+    int localities, max_ranks;
     size_t max_bytes;
     struct bh_choice choice;
 };
 
-/* The first rule that fits wins; a family's last one fits everything. */
-static const struct rule rules[BH_FAMILIES][MAX_RULES] = {
-    [BH_FAMILY_BARRIER] = {{ANYWHERE, 2, ANY_SIZE, {BH_SHAPE_DOUBLING}},
-                           {CROWDED, ANY_RANKS, ANY_SIZE, {BH_SHAPE_TREE, WIDE}},
-                           {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_DOUBLING}}},
-    [BH_FAMILY_BCAST] = {{ANYWHERE, 2, ANY_SIZE, {BH_SHAPE_TREE, 2}},
-                         {CROWDED, ANY_RANKS, 2048 * KIB, {BH_SHAPE_TREE, WIDE}},
-                         {CROWDED, ANY_RANKS, ANY_SIZE, {BH_SHAPE_TREE, 4}},
-                         {ANYWHERE, ANY_RANKS, 4 * KIB, {BH_SHAPE_TREE, 4}},
-                         {ANYWHERE, ANY_RANKS, 128 * KIB, {BH_SHAPE_TREE, 2}},
-                         {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_SLICED}}},
-    [BH_FAMILY_GATHER] = {{ANYWHERE, 8, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                          {CROWDED, WIDE, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                          {ANYWHERE, ANY_RANKS, 2 * KIB, {BH_SHAPE_TREE, 4}},
-                          {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_DIRECT}}},
-    [BH_FAMILY_SCATTER] = {{ANYWHERE, 8, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                           {CROWDED, WIDE, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                           {ANYWHERE, ANY_RANKS, 2 * KIB, {BH_SHAPE_TREE, 4}},
-                           {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_DIRECT}}},
-    [BH_FAMILY_ALLGATHER] = {{ANYWHERE, 2, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                             {CROWDED, ANY_RANKS, 256 * KIB, {BH_SHAPE_TREE}},
-                             {CROWDED, WIDE, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                             {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_SLICED}}},
-    [BH_FAMILY_ALLTOALL] = {{ANYWHERE, 4, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                            {CROWDED, WIDE, KIB, {BH_SHAPE_TREE}},
-                            {ANYWHERE, 8, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                            {CROWDED, WIDE, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                            {ANYWHERE, ANY_RANKS, 256, {BH_SHAPE_DOUBLING}},
-                            {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_DIRECT}}},
-    [BH_FAMILY_REDUCE] = {{ANYWHERE, 2, ANY_SIZE, {BH_SHAPE_TREE, 2}},
-                          {CROWDED, ANY_RANKS, 32 * KIB, {BH_SHAPE_TREE, WIDE}},
-                          {CROWDED, ANY_RANKS, ANY_SIZE, {BH_SHAPE_TREE, 4}},
-                          {ANYWHERE, ANY_RANKS, 64 * KIB, {BH_SHAPE_TREE, 2}},
-                          {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_SLICED}}},
-    [BH_FAMILY_ALLREDUCE] = {{BH_PLACE_NODE, 2, 512 * KIB, {BH_SHAPE_DOUBLING}},
-                             {ANYWHERE, 2, 128 * KIB, {BH_SHAPE_DOUBLING}},
-                             {ANYWHERE, 2, ANY_SIZE, {BH_SHAPE_SLICED}},
-                             {CROWDED, ANY_RANKS, 32 * KIB, {BH_SHAPE_TREE}},
-                             {CROWDED, 16, ANY_SIZE, {BH_SHAPE_SLICED}},
-                             {CROWDED, ANY_RANKS, 256 * KIB, {BH_SHAPE_TREE}},
-                             {ANYWHERE, ANY_RANKS, 8 * KIB, {BH_SHAPE_DOUBLING}},
-                             {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_SLICED}}},
-    [BH_FAMILY_REDUCE_SCATTER] = {{ANYWHERE, 2, ANY_SIZE, {BH_SHAPE_DIRECT}},
-                                  {CROWDED, ANY_RANKS, 64 * KIB, {BH_SHAPE_TREE}},
-                                  {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_SLICED}}},
-    [BH_FAMILY_SCAN] = {{ANYWHERE, 3, ANY_SIZE, {BH_SHAPE_CHAIN}},
-                        {CROWDED, ANY_RANKS, ANY_SIZE, {BH_SHAPE_CHAIN}},
-                        {ANYWHERE, ANY_RANKS, 256 * KIB, {BH_SHAPE_DOUBLING}},
-                        {ANYWHERE, ANY_RANKS, ANY_SIZE, {BH_SHAPE_CHAIN}}},
+/* The first rule that fits wins, and the last one of each type fits everything. */
+/* clang-format off */
+static const struct rule rules[BH_COLL_TYPES][MAX_RULES] = {
+    /*   where           ranks up to bytes up to  algorithm and radix */
+    [BH_COLL_TYPE_BARRIER] = {
+        {ANYWHERE,       2,          ANY_SIZE,   {BH_ALGORITHM_DISSEMINATION}},
+        {OVERSUBSCRIBED, ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, WIDE}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_DISSEMINATION}},
+    },
+    [BH_COLL_TYPE_BCAST] = {
+        {ANYWHERE,       2,          ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, 2}},
+        {OVERSUBSCRIBED, ANY_RANKS,  2048 * KIB, {BH_ALGORITHM_KNOMIAL, WIDE}},
+        {OVERSUBSCRIBED, ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, 4}},
+        {ANYWHERE,       ANY_RANKS,  4 * KIB,    {BH_ALGORITHM_KNOMIAL, 4}},
+        {ANYWHERE,       ANY_RANKS,  32 * KIB,   {BH_ALGORITHM_KNOMIAL, 2}},
+        {ONE_NODE,       ANY_RANKS,  2048 * KIB, {BH_ALGORITHM_KNOMIAL, WIDE}}, /* the outbox */
+        {ANYWHERE,       ANY_RANKS,  128 * KIB,  {BH_ALGORITHM_KNOMIAL, 2}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_SCATTER_ALLGATHER}},
+    },
+    [BH_COLL_TYPE_GATHER] = {
+        {ANYWHERE,       8,          ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {OVERSUBSCRIBED, WIDE,       ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {ANYWHERE,       ANY_RANKS,  2 * KIB,    {BH_ALGORITHM_KNOMIAL, 4}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+    },
+    [BH_COLL_TYPE_SCATTER] = {
+        {ANYWHERE,       8,          ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {OVERSUBSCRIBED, WIDE,       ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {ANYWHERE,       ANY_RANKS,  2 * KIB,    {BH_ALGORITHM_KNOMIAL, 4}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+    },
+    [BH_COLL_TYPE_ALLGATHER] = {
+        {ANYWHERE,       2,          ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {OVERSUBSCRIBED, ANY_RANKS,  256 * KIB,  {BH_ALGORITHM_GATHER_BCAST}},
+        {OVERSUBSCRIBED, WIDE,       ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_CIRCULANT}},
+    },
+    [BH_COLL_TYPE_ALLTOALL] = {
+        {ANYWHERE,       4,          ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {OVERSUBSCRIBED, WIDE,       KIB,        {BH_ALGORITHM_GATHER_SCATTER}},
+        {ANYWHERE,       8,          ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {OVERSUBSCRIBED, WIDE,       ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {ANYWHERE,       ANY_RANKS,  256,        {BH_ALGORITHM_BRUCK}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+    },
+    [BH_COLL_TYPE_REDUCE] = {
+        {ANYWHERE,       2,          ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, 2}},
+        {OVERSUBSCRIBED, ANY_RANKS,  32 * KIB,   {BH_ALGORITHM_KNOMIAL, WIDE}},
+        {OVERSUBSCRIBED, ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, 4}},
+        {ANYWHERE,       ANY_RANKS,  64 * KIB,   {BH_ALGORITHM_KNOMIAL, 2}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_RABENSEIFNER}},
+    },
+    [BH_COLL_TYPE_ALLREDUCE] = {
+        {ONE_NODE,       2,          512 * KIB,  {BH_ALGORITHM_RECURSIVE_DOUBLING}},
+        {ANYWHERE,       2,          128 * KIB,  {BH_ALGORITHM_RECURSIVE_DOUBLING}},
+        {ANYWHERE,       2,          ANY_SIZE,   {BH_ALGORITHM_RABENSEIFNER}},
+        {OVERSUBSCRIBED, ANY_RANKS,  32 * KIB,   {BH_ALGORITHM_REDUCE_BCAST}},
+        {OVERSUBSCRIBED, 16,         ANY_SIZE,   {BH_ALGORITHM_RABENSEIFNER}},
+        {OVERSUBSCRIBED, ANY_RANKS,  256 * KIB,  {BH_ALGORITHM_REDUCE_BCAST}},
+        {ANYWHERE,       ANY_RANKS,  8 * KIB,    {BH_ALGORITHM_RECURSIVE_DOUBLING}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_RABENSEIFNER}},
+    },
+    [BH_COLL_TYPE_REDUCE_SCATTER] = {
+        {ANYWHERE,       2,          ANY_SIZE,   {BH_ALGORITHM_LINEAR}},
+        {OVERSUBSCRIBED, ANY_RANKS,  64 * KIB,   {BH_ALGORITHM_REDUCE_SCATTERV}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_CIRCULANT}},
+    },
+    [BH_COLL_TYPE_SCAN] = {
+        {ANYWHERE,       3,          ANY_SIZE,   {BH_ALGORITHM_CHAIN}},
+        {OVERSUBSCRIBED, ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_CHAIN}},
+        {ANYWHERE,       ANY_RANKS,  256 * KIB,  {BH_ALGORITHM_RECURSIVE_DOUBLING}},
+        {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_CHAIN}},
+    },
 };
+/* clang-format on */
 
-struct bh_choice bh_select(const struct bh_team *team, enum bh_family family, size_t bytes)
+struct bh_choice bh_select(const struct bh_team *team, enum bh_coll_type type, size_t bytes)
 {
-    const struct rule *rule = rules[family];
+    const struct rule *rule = rules[type];
 
-    if (bh_unlikely(team->forced != NULL) && team->forced[family].shape != BH_SHAPE_UNSET)
-        return team->forced[family];
-    while (!(rule->places & team->place) || team->size > rule->max_ranks || bytes > rule->max_bytes)
+    if (bh_unlikely(team->forced != NULL) && team->forced[type].algorithm != BH_ALGORITHM_UNSET)
+        return team->forced[type];
+    while (!(rule->localities & team->locality) || team->size > rule->max_ranks ||
+           bytes > rule->max_bytes)
         rule++;
+    bh_assert(rule < rules[type] + MAX_RULES);
     return rule->choice;
 }
 
-static const struct {
+struct hint_value {
     const char *name;
+    const char *alias; /* NULL, or its spelling in release 0.1.0 */
     struct bh_choice choice;
-} algorithms[] = {
-    {"tree", {BH_SHAPE_TREE, 2}},      {"tree4", {BH_SHAPE_TREE, 4}},
-    {"tree64", {BH_SHAPE_TREE, WIDE}}, {"doubling", {BH_SHAPE_DOUBLING}},
-    {"sliced", {BH_SHAPE_SLICED}},     {"direct", {BH_SHAPE_DIRECT}},
-    {"chain", {BH_SHAPE_CHAIN}},
 };
 
-static const struct {
-    const char *key, *algorithms;
-} hints[BH_FAMILIES] = {
-    [BH_FAMILY_BARRIER] = {"bulkhead_barrier", " tree tree4 tree64 doubling "},
-    [BH_FAMILY_BCAST] = {"bulkhead_bcast", " tree tree4 tree64 sliced "},
-    [BH_FAMILY_GATHER] = {"bulkhead_gather", " tree tree4 tree64 direct "},
-    [BH_FAMILY_SCATTER] = {"bulkhead_scatter", " tree tree4 tree64 direct "},
-    [BH_FAMILY_ALLGATHER] = {"bulkhead_allgather", " tree sliced direct "},
-    [BH_FAMILY_ALLTOALL] = {"bulkhead_alltoall", " tree doubling direct "},
-    [BH_FAMILY_REDUCE] = {"bulkhead_reduce", " tree tree4 tree64 sliced "},
-    [BH_FAMILY_ALLREDUCE] = {"bulkhead_allreduce", " tree doubling sliced direct "},
-    [BH_FAMILY_REDUCE_SCATTER] = {"bulkhead_reduce_scatter", " tree sliced direct "},
-    [BH_FAMILY_SCAN] = {"bulkhead_scan", " doubling chain "},
-};
+/* clang-format off */
+#define KNOMIAL_VALUES \
+        {"knomial",            "tree",     {BH_ALGORITHM_KNOMIAL, 2}}, \
+        {"knomial4",           "tree4",    {BH_ALGORITHM_KNOMIAL, 4}}, \
+        {"knomial64",          "tree64",   {BH_ALGORITHM_KNOMIAL, WIDE}}
 
-static struct bh_choice parse(enum bh_family family, const char *value)
+/* The algorithms of each type, and the values of its hint that force them. */
+static const struct hint {
+    const char *key;
+    struct hint_value values[MAX_HINT_VALUES + 1]; /* end without a name */
+} hints[BH_COLL_TYPES] = {
+    [BH_COLL_TYPE_BARRIER] = {"bulkhead_barrier", {
+        KNOMIAL_VALUES,
+        {"dissemination",      "doubling", {BH_ALGORITHM_DISSEMINATION}},
+    }},
+    [BH_COLL_TYPE_BCAST] = {"bulkhead_bcast", {
+        KNOMIAL_VALUES,
+        {"scatter_allgather",  "sliced",   {BH_ALGORITHM_SCATTER_ALLGATHER}},
+    }},
+    [BH_COLL_TYPE_GATHER] = {"bulkhead_gather", {
+        KNOMIAL_VALUES,
+        {"linear",             "direct",   {BH_ALGORITHM_LINEAR}},
+    }},
+    [BH_COLL_TYPE_SCATTER] = {"bulkhead_scatter", {
+        KNOMIAL_VALUES,
+        {"linear",             "direct",   {BH_ALGORITHM_LINEAR}},
+    }},
+    [BH_COLL_TYPE_ALLGATHER] = {"bulkhead_allgather", {
+        {"gather_bcast",       "tree",     {BH_ALGORITHM_GATHER_BCAST}},
+        {"circulant",          "sliced",   {BH_ALGORITHM_CIRCULANT}},
+        {"linear",             "direct",   {BH_ALGORITHM_LINEAR}},
+    }},
+    [BH_COLL_TYPE_ALLTOALL] = {"bulkhead_alltoall", {
+        {"gather_scatter",     "tree",     {BH_ALGORITHM_GATHER_SCATTER}},
+        {"bruck",              "doubling", {BH_ALGORITHM_BRUCK}},
+        {"linear",             "direct",   {BH_ALGORITHM_LINEAR}},
+    }},
+    [BH_COLL_TYPE_REDUCE] = {"bulkhead_reduce", {
+        KNOMIAL_VALUES,
+        {"rabenseifner",       "sliced",   {BH_ALGORITHM_RABENSEIFNER}},
+    }},
+    [BH_COLL_TYPE_ALLREDUCE] = {"bulkhead_allreduce", {
+        {"reduce_bcast",       "tree",     {BH_ALGORITHM_REDUCE_BCAST}},
+        {"recursive_doubling", "doubling", {BH_ALGORITHM_RECURSIVE_DOUBLING}},
+        {"rabenseifner",       "sliced",   {BH_ALGORITHM_RABENSEIFNER}},
+        {"linear",             "direct",   {BH_ALGORITHM_LINEAR}},
+    }},
+    [BH_COLL_TYPE_REDUCE_SCATTER] = {"bulkhead_reduce_scatter", {
+        {"reduce_scatterv",    "tree",     {BH_ALGORITHM_REDUCE_SCATTERV}},
+        {"circulant",          "sliced",   {BH_ALGORITHM_CIRCULANT}},
+        {"linear",             "direct",   {BH_ALGORITHM_LINEAR}},
+    }},
+    [BH_COLL_TYPE_SCAN] = {"bulkhead_scan", {
+        {"recursive_doubling", "doubling", {BH_ALGORITHM_RECURSIVE_DOUBLING}},
+        {"chain",              NULL,       {BH_ALGORITHM_CHAIN}},
+    }},
+};
+/* clang-format on */
+
+static struct bh_choice parse_hint(const struct hint *hint, const char *text)
 {
-    for (size_t i = 0; i < BH_COUNT_OF(algorithms); i++) {
-        char word[16];
-
-        (void)snprintf(word, sizeof word, " %s ", algorithms[i].name);
-        if (strcmp(value, algorithms[i].name) == 0 && strstr(hints[family].algorithms, word))
-            return algorithms[i].choice;
-    }
-    return (struct bh_choice){BH_SHAPE_UNSET};
+    for (const struct hint_value *value = hint->values; value->name != NULL; value++)
+        if (strcmp(text, value->name) == 0 ||
+            (value->alias != NULL && strcmp(text, value->alias) == 0))
+            return value->choice;
+    return (struct bh_choice){BH_ALGORITHM_UNSET};
 }
 
-bool bh_select_read_hints(const struct bh_comm *comm, struct bh_choice forced[BH_FAMILIES])
+/* The message is released, so it lists the aliases. */
+static void warn_of_unknown_value(const struct hint *hint, const char *text)
+{
+    char list[128] = "";
+
+    for (const struct hint_value *value = hint->values; value->name != NULL; value++) {
+        size_t used = strlen(list);
+
+        (void)snprintf(list + used, sizeof list - used, "%s ",
+                       value->alias != NULL ? value->alias : value->name);
+    }
+    bh_log("ignoring the hint %s=%s; use one of: %s", hint->key, text, list);
+}
+
+bool bh_select_read_hints(const struct bh_comm *comm, struct bh_choice forced[BH_COLL_TYPES])
 {
     bool any = false;
 
-    for (int family = 0; family < BH_FAMILIES; family++) {
-        const char *value = bh_decoration_hint(comm, hints[family].key);
+    for (int type = 0; type < BH_COLL_TYPES; type++) {
+        const char *text = bh_comm_hint(comm, hints[type].key);
 
-        forced[family] = value != NULL ? parse(family, value) : (struct bh_choice){BH_SHAPE_UNSET};
-        if (forced[family].shape != BH_SHAPE_UNSET)
+        forced[type] =
+            text != NULL ? parse_hint(&hints[type], text) : (struct bh_choice){BH_ALGORITHM_UNSET};
+        if (forced[type].algorithm != BH_ALGORITHM_UNSET)
             any = true;
-        else if (value != NULL && comm->rank == 0)
-            bh_log("ignoring the hint %s=%s; use one of:%s", hints[family].key, value,
-                   hints[family].algorithms);
+        else if (text != NULL && comm->rank == 0)
+            warn_of_unknown_value(&hints[type], text);
     }
     return any;
 }

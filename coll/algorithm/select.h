@@ -6,41 +6,50 @@
 #include "coll/engine/team.h"
 
 /* Collectives that share their algorithms. */
-enum bh_family {
-    BH_FAMILY_BARRIER,
-    BH_FAMILY_BCAST,
-    BH_FAMILY_GATHER,
-    BH_FAMILY_SCATTER,
-    BH_FAMILY_ALLGATHER,
-    BH_FAMILY_ALLTOALL,
-    BH_FAMILY_REDUCE,
-    BH_FAMILY_ALLREDUCE,
-    BH_FAMILY_REDUCE_SCATTER,
-    BH_FAMILY_SCAN,
-    BH_FAMILIES
+enum bh_coll_type {
+    BH_COLL_TYPE_BARRIER,
+    BH_COLL_TYPE_BCAST,
+    BH_COLL_TYPE_GATHER,
+    BH_COLL_TYPE_SCATTER,
+    BH_COLL_TYPE_ALLGATHER,
+    BH_COLL_TYPE_ALLTOALL,
+    BH_COLL_TYPE_REDUCE,
+    BH_COLL_TYPE_ALLREDUCE,
+    BH_COLL_TYPE_REDUCE_SCATTER,
+    BH_COLL_TYPE_SCAN,
+    BH_COLL_TYPES
 };
 
-enum bh_shape {
-    BH_SHAPE_UNSET,
-    BH_SHAPE_TREE,     /* along a k-nomial tree */
-    BH_SHAPE_DOUBLING, /* rounds in which every rank's partner is twice as far away */
-    BH_SHAPE_SLICED,   /* each rank looks after a slice, which moves in such rounds */
-    BH_SHAPE_DIRECT,   /* each block goes straight to where it is needed */
-    BH_SHAPE_CHAIN,    /* segments flow through the ranks in order */
-    BH_SHAPES
+/* The file of each collective type describes its algorithms; select.c says which it has. */
+enum bh_coll_algorithm {
+    BH_ALGORITHM_UNSET,
+    BH_ALGORITHM_LINEAR,
+    BH_ALGORITHM_CHAIN,
+    BH_ALGORITHM_KNOMIAL,
+    BH_ALGORITHM_DISSEMINATION,
+    BH_ALGORITHM_RECURSIVE_DOUBLING,
+    BH_ALGORITHM_BRUCK,
+    BH_ALGORITHM_CIRCULANT,
+    BH_ALGORITHM_SCATTER_ALLGATHER,
+    BH_ALGORITHM_RABENSEIFNER,
+    /* These are two rooted collectives in a row, through rank 0. */
+    BH_ALGORITHM_GATHER_BCAST,
+    BH_ALGORITHM_GATHER_SCATTER,
+    BH_ALGORITHM_REDUCE_BCAST,
+    BH_ALGORITHM_REDUCE_SCATTERV
 };
 
 struct bh_choice {
-    enum bh_shape shape;
-    int radix; /* of a tree: a power of two */
+    enum bh_coll_algorithm algorithm;
+    int radix; /* of a k-nomial tree: a power of two */
 };
 
 /* `bytes` is the size of the vector; for gather, scatter and alltoall, of one block. */
-struct bh_choice bh_select(const struct bh_team *team, enum bh_family family, size_t bytes);
+struct bh_choice bh_select(const struct bh_team *team, enum bh_coll_type type, size_t bytes);
 
 struct bh_comm;
 
-/* Fills `forced`, by family, from the communicator's hints. Returns whether it has any. */
-bool bh_select_read_hints(const struct bh_comm *comm, struct bh_choice forced[BH_FAMILIES]);
+/* Fills `forced`, by type, from the communicator's hints. Returns whether it has any. */
+bool bh_select_read_hints(const struct bh_comm *comm, struct bh_choice forced[BH_COLL_TYPES]);
 
 #endif

@@ -1,6 +1,6 @@
-/* MPI_Comm_split_type: colours from the node and from what a process is bound to. */
+/* MPI_Comm_split_type: colors from the node and from what a process is bound to. */
 #include "coll/construct/construct.h"
-#include "runtime/topology.h"
+#include "runtime/hw/topology.h"
 
 #include <string.h>
 
@@ -8,14 +8,18 @@ static const char resource_key[] = "mpi_hw_resource_type";
 static const char shared_memory[] = "mpi_shared_memory";
 static const char provider[] = "hwloc://";
 
-/* The lowest rank on this node. */
-static int64_t node_colour(struct bh_comm *comm)
+static bool is_on_this_node(int index)
 {
-    const struct bh_team *team = &bh_layout_of(comm)->everyone;
+    return bh_peer_span_at(index).node == bh_self->address->node;
+}
+
+/* The lowest rank on this node. */
+static int64_t node_color(struct bh_comm *comm)
+{
+    const struct bh_team *team = &bh_coll_hierarchy_of(comm)->everyone;
     int rank = 0;
 
-    while (bh_layout_node_of(bh_comm_peer(comm, bh_team_member(team, rank))) !=
-           bh_layout_node_of(bh_self))
+    while (!is_on_this_node(bh_comm_index(comm, bh_team_member(team, rank))))
         rank++;
     return rank;
 }
@@ -23,13 +27,13 @@ static int64_t node_colour(struct bh_comm *comm)
 static bool spans_nodes(const struct bh_group *group)
 {
     for (int rank = 0; rank < group->size; rank++)
-        if (bh_layout_node_of(group->peers[rank]) != bh_layout_node_of(bh_self))
+        if (!is_on_this_node(bh_group_index(group, rank)))
             return true;
     return false;
 }
 
 /* The first object of `type` that holds `cpus`, or NULL. */
-static hwloc_obj_t holder_of_type(hwloc_const_cpuset_t cpus, const char *type)
+static hwloc_obj_t covering_object(hwloc_const_cpuset_t cpus, const char *type)
 {
     hwloc_obj_t object = NULL;
     int depth;
@@ -52,7 +56,7 @@ static bool holds_all(hwloc_obj_t object, const struct bh_group *group)
     for (int cpu = -1; (cpu = hwloc_bitmap_next(object->cpuset, cpu)) >= 0;)
         folded.cpus[(size_t)cpu / 64 % words] |= UINT64_C(1) << cpu % 64;
     for (int rank = 0; rank < group->size; rank++) {
-        const struct bh_address *address = group->peers[rank]->address;
+        const struct bh_address *address = bh_peer_address_at(bh_group_index(group, rank));
 
         for (size_t word = 0; address != NULL && word < words; word++)
             if ((address->cpus[word] & ~folded.cpus[word]) != 0)
@@ -73,14 +77,14 @@ static hwloc_obj_t largest_divider(hwloc_const_cpuset_t cpus, const struct bh_gr
 }
 
 /* Of the given type; with NULL, of the largest that divides the group. */
-static hwloc_obj_t find_holder(const char *type, const struct bh_group *group)
+static hwloc_obj_t find_object(const char *type, const struct bh_group *group)
 {
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     hwloc_obj_t object = NULL;
 
     if (cpus != NULL && bh_topology() != NULL &&
         hwloc_get_cpubind(bh_topology(), cpus, HWLOC_CPUBIND_PROCESS) == 0)
-        object = type != NULL ? holder_of_type(cpus, type) : largest_divider(cpus, group);
+        object = type != NULL ? covering_object(cpus, type) : largest_divider(cpus, group);
     hwloc_bitmap_free(cpus);
     return object;
 }
@@ -90,7 +94,7 @@ int bh_construct_split_type(struct bh_comm *parent, int type, int key, const str
 {
     bool unguided = type == MPI_COMM_TYPE_HW_UNGUIDED;
     const char *resource = NULL;
-    int64_t colour = MPI_UNDEFINED;
+    int64_t color = MPI_UNDEFINED;
     hwloc_obj_t object = NULL;
     int error;
 
@@ -100,20 +104,20 @@ int bh_construct_split_type(struct bh_comm *parent, int type, int key, const str
         resource = bh_info_get(info, resource_key);
 
     if (resource != NULL && strcmp(resource, shared_memory) == 0)
-        colour = node_colour(parent);
+        color = node_color(parent);
     else if (resource != NULL || unguided)
-        object = find_holder(resource, parent->group);
+        object = find_object(resource, parent->group);
     if (object != NULL)
-        colour = node_colour(parent) << 32 | hwloc_bitmap_first(object->complete_cpuset);
+        color = node_color(parent) << 32 | hwloc_bitmap_first(object->complete_cpuset);
 
-    error = bh_construct_split(parent, BH_COLL_COMM_SPLIT_TYPE, colour, key, made);
+    error = bh_construct_split(parent, BH_COLL_COMM_SPLIT_TYPE, color, key, made);
     if (*made != NULL && type != MPI_COMM_TYPE_SHARED) {
         struct bh_info *hints = bh_info_create();
 
         if (resource == NULL && object != NULL)
             resource = hwloc_obj_type_string(object->type);
         bh_info_set(hints, resource_key, resource);
-        bh_decoration_add_hints(*made, hints);
+        bh_comm_add_hints(*made, hints);
         bh_info_destroy(hints);
     }
     return error;

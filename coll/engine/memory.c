@@ -1,7 +1,7 @@
 #include "coll/engine/memory.h"
 
 #include "coll/device/reduce.h"
-#include "runtime/log.h"
+#include "runtime/util/log.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +18,9 @@ enum {
     BLOCK_GRANULE = 4096
 };
 
-/* The most recently used first. */
-static struct bh_arena_block *cache;
+static struct {
+    struct bh_arena_block *blocks; /* the most recently used first */
+} cache;
 
 static size_t round_up(size_t size, size_t unit)
 {
@@ -41,7 +42,7 @@ static struct bh_arena_block *take_block(size_t size)
 {
     struct bh_arena_block **best = NULL, *block;
 
-    for (struct bh_arena_block **at = &cache; *at != NULL; at = &(*at)->next)
+    for (struct bh_arena_block **at = &cache.blocks; *at != NULL; at = &(*at)->next)
         if ((*at)->size >= size && (best == NULL || (*at)->size < (*best)->size))
             best = at;
     if (best != NULL) {
@@ -75,14 +76,13 @@ void *bh_arena_scratch(struct bh_arena *arena, size_t size)
 
 void *bh_arena_device_scratch(struct bh_arena *arena, size_t size, const struct bh_buffer *model)
 {
-    struct bh_gpu_block *block;
+    struct bh_gpu_buffer *block;
     struct bh_gpu *gpu;
 
     if (!BH_CUDA || bh_device_locate(model, &gpu) != MPI_SUCCESS || gpu == NULL ||
-        bh_gpu_take_scratch(gpu, size, &block) != MPI_SUCCESS)
+        bh_gpu_buffer_get_scratch(gpu, size, &block) != MPI_SUCCESS)
         return NULL;
-    block->next = arena->device_blocks;
-    arena->device_blocks = block;
+    bh_gpu_buffers_add(&arena->device_blocks, block);
     return (void *)block->address;
 }
 
@@ -97,7 +97,7 @@ void *bh_arena_table(struct bh_arena *arena, size_t size)
 
 static void trim_cache(int max_blocks, size_t max_bytes)
 {
-    for (struct bh_arena_block **at = &cache; *at != NULL;) {
+    for (struct bh_arena_block **at = &cache.blocks; *at != NULL;) {
         struct bh_arena_block *block = *at;
 
         if (max_blocks > 0 && block->size <= max_bytes) {
@@ -113,23 +113,19 @@ static void trim_cache(int max_blocks, size_t max_bytes)
 
 void bh_arena_release(struct bh_arena *arena)
 {
-    while (BH_CUDA && arena->device_blocks != NULL) {
-        struct bh_gpu_block *block = arena->device_blocks;
-
-        arena->device_blocks = block->next;
-        bh_gpu_give(block);
-    }
+    if (BH_CUDA)
+        bh_gpu_buffers_put(&arena->device_blocks);
     while (arena->blocks != NULL) {
         struct bh_arena_block *block = arena->blocks;
 
         arena->blocks = block->next;
-        block->next = cache;
-        cache = block;
+        block->next = cache.blocks;
+        cache.blocks = block;
     }
     trim_cache(CACHE_MAX_BLOCKS, CACHE_MAX_BYTES);
 }
 
-void bh_arena_drop_cache(void)
+void bh_arena_fini(void)
 {
     trim_cache(0, 0);
 }
@@ -140,7 +136,7 @@ int bh_memory_copy(const struct bh_buffer *to, const struct bh_buffer *from)
 
     if (bh_gpu_is_possible())
         return bh_device_copy(to, from, size);
-    if (to->type->dense && from->type->dense)
+    if (to->type->contiguous && from->type->contiguous)
         memmove(bh_displace(to->base, to->type->true_lb),
                 bh_displace(from->base, from->type->true_lb), size);
     else
@@ -157,15 +153,15 @@ int bh_memory_reduce(const struct bh_op *op, const struct bh_buffer *out, const 
     return MPI_SUCCESS;
 }
 
-bh_op_kernel *bh_memory_sink_kernel(const struct bh_op *op, const struct bh_buffer *out,
-                                    const void *own)
+bh_op_kernel *bh_memory_receive_kernel(const struct bh_op *op, const struct bh_buffer *out,
+                                       const void *own)
 {
     size_t size = out->type->size;
 
-    /* No piece of a message may end inside an element. */
+    /* No fragment of a message may end inside an element. */
     if (size > BH_CACHE_LINE || (size & (size - 1)) != 0)
         return NULL;
-    if (bh_gpu_is_possible() && !bh_device_can_sink(op, out, own))
+    if (bh_gpu_is_possible() && !bh_device_can_reduce_on_receive(op, out, own))
         return NULL;
     return bh_op_kernel_for(op, out->type);
 }

@@ -50,7 +50,7 @@
     KERNEL(min_##name, type, b < a ? b : a)                                                        \
     KERNEL(max_##name, type, b > a ? b : a)
 
-/* Signed types share the unsigned arithmetic, which wraps round. `1U *` keeps a narrow product
+/* Signed types share the unsigned arithmetic, which wraps around. `1U *` keeps a narrow product
  * from being promoted to int. */
 #define INTEGER(KERNEL, size, signed_type, type)                                                   \
     ORDER(KERNEL, signed##size, signed_type)                                                       \
@@ -127,7 +127,7 @@ PAIR(float_float, float, float)
 PAIR(double_double, double, double)
 
 /* The kernels of one way to read bytes as a number. */
-struct family {
+struct kernel_set {
     enum bh_format format;
     size_t size;
     bh_op_kernel *const *kernels[BH_OP_OTHER];
@@ -150,7 +150,7 @@ struct family {
         }                                                                                          \
     }
 
-static const struct family scalars[] = {
+static const struct kernel_set scalars[] = {
     {BH_FORMAT_REAL, 8, {ARITHMETIC(double), EXTREMES(double)}},
     {BH_FORMAT_REAL, 4, {ARITHMETIC(float), EXTREMES(float)}},
     INTEGERS(4),
@@ -166,8 +166,8 @@ static const struct family scalars[] = {
     {0},
 };
 
-/* The families of a compound go by the format of its first member, and by its whole size. */
-static const struct family complexes[] = {
+/* A compound type is looked up by the format of its first member, and by its whole size. */
+static const struct kernel_set complexes[] = {
     {BH_FORMAT_REAL, 16, {ARITHMETIC(complex_double)}},
     {BH_FORMAT_REAL, 8, {ARITHMETIC(complex_float)}},
     {BH_FORMAT_REAL, 4, {ARITHMETIC(complex_half)}},
@@ -176,7 +176,7 @@ static const struct family complexes[] = {
     {0},
 };
 
-static const struct family pairs_with_integer[] = {
+static const struct kernel_set pairs_with_integer[] = {
     {BH_FORMAT_REAL, sizeof(struct pair_double_int), {LOCATIONS(double_int)}},
     {BH_FORMAT_REAL, sizeof(struct pair_float_int), {LOCATIONS(float_int)}},
     {BH_FORMAT_SIGNED, sizeof(struct pair_int_int), {LOCATIONS(int_int)}},
@@ -186,7 +186,7 @@ static const struct family pairs_with_integer[] = {
     {0},
 };
 
-static const struct family pairs_of_reals[] = {
+static const struct kernel_set pairs_of_reals[] = {
     {BH_FORMAT_REAL, sizeof(struct pair_double_double), {LOCATIONS(double_double)}},
     {BH_FORMAT_REAL, sizeof(struct pair_float_float), {LOCATIONS(float_float)}},
     {0},
@@ -204,7 +204,7 @@ enum bh_instruction_set bh_instruction_set(void)
     return BH_PORTABLE;
 }
 
-static const struct family *families_of(const struct bh_datatype *basic)
+static const struct kernel_set *kernel_sets_of(const struct bh_datatype *basic)
 {
     if (basic->member_count == 0)
         return scalars;
@@ -221,8 +221,10 @@ bh_op_kernel *bh_kernel_find(enum bh_operation operation, const struct bh_dataty
 
     if (operation == BH_OP_OTHER)
         return NULL;
-    for (const struct family *family = families_of(basic); family->size > 0; family++)
-        if (family->format == format && family->size == basic->size)
-            return family->kernels[operation] != NULL ? family->kernels[operation][set] : NULL;
+    for (const struct kernel_set *kernel_set = kernel_sets_of(basic); kernel_set->size > 0;
+         kernel_set++)
+        if (kernel_set->format == format && kernel_set->size == basic->size)
+            return kernel_set->kernels[operation] != NULL ? kernel_set->kernels[operation][set]
+                                                          : NULL;
     return NULL;
 }

@@ -1,9 +1,9 @@
 #include "coll/op/op.h"
 
 #include "coll/op/kernel.h"
-#include "comm/datatype/recipe.h"
-#include "runtime/log.h"
-#include "runtime/progress.h"
+#include "comm/datatype/contents.h"
+#include "runtime/progress/progress.h"
+#include "runtime/util/log.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -14,8 +14,8 @@ enum {
 
 #define PREDEFINED(op, what)                                                                       \
     {                                                                                              \
-        .predefined = true, .commutative = (what) != BH_OP_OTHER, .handle = (op), .name = #op,     \
-        .operation = (what)                                                                        \
+        .predefined = true, .commutative = (what) != BH_OP_OTHER,                                  \
+        .object = {BH_OBJECT_OP, .handle = (op)}, .name = #op, .operation = (what)                 \
     }
 
 static struct bh_op predefined[] = {
@@ -28,12 +28,20 @@ static struct bh_op predefined[] = {
     PREDEFINED(MPI_REPLACE, BH_OP_OTHER), PREDEFINED(MPI_NO_OP, BH_OP_OTHER),
 };
 
+/* The last lookup of a kernel: a small reduction asks several times, and applications repeat
+ * theirs. Basic types are never freed, so it never goes stale. */
+static struct {
+    const struct bh_datatype *basic;
+    enum bh_operation operation;
+    bh_op_kernel *kernel;
+} last;
+
 struct bh_op *bh_op_from_handle(MPI_Op handle)
 {
     for (size_t i = 0; i < BH_COUNT_OF(predefined); i++)
-        if (predefined[i].handle == handle)
+        if (predefined[i].object.handle == handle)
             return &predefined[i];
-    return bh_handle_object(BH_HANDLE_OP, handle);
+    return bh_handle_object(BH_OBJECT_OP, handle);
 }
 
 struct bh_op *bh_op_create(MPI_User_function *function, MPI_User_function_c *large_function,
@@ -41,55 +49,49 @@ struct bh_op *bh_op_create(MPI_User_function *function, MPI_User_function_c *lar
 {
     struct bh_op *op = bh_alloc(sizeof *op);
 
-    op->references = 1;
+    bh_object_init(&op->object, BH_OBJECT_OP);
     op->commutative = commutative;
-    op->handle = bh_handle_create(BH_HANDLE_OP, op);
     op->name = "the program's operator";
     op->operation = BH_OP_OTHER;
     op->function = function;
     op->large_function = large_function;
-    bh_handle_hold(op->handle);
+    bh_handle_hand_out(&op->object);
     return op;
 }
 
 void bh_op_free(struct bh_op *op)
 {
-    bh_handle_drop(op->handle);
+    bh_handle_take_back(&op->object);
     bh_op_release(op);
 }
 
 void bh_op_retain(struct bh_op *op)
 {
     if (!op->predefined)
-        op->references++;
+        bh_object_retain(&op->object);
 }
 
 void bh_op_release(struct bh_op *op)
 {
-    if (op->predefined || --op->references > 0)
+    if (op->predefined || !bh_object_release(&op->object))
         return;
-    bh_handle_retire(op->handle);
+    bh_handle_retire(&op->object);
     free(op);
 }
 
-/* A small reduction asks several times, and programs repeat theirs, so the last answer is kept. */
 static bh_op_kernel *kernel_of(const struct bh_op *op, const struct bh_datatype *basic)
 {
-    static const struct bh_datatype *last_basic;
-    static enum bh_operation last_operation;
-    static bh_op_kernel *last_kernel;
-
-    if (basic != last_basic || op->operation != last_operation) {
-        last_basic = basic;
-        last_operation = op->operation;
-        last_kernel = bh_kernel_find(op->operation, basic, bh_instruction_set());
+    if (basic != last.basic || op->operation != last.operation) {
+        last.basic = basic;
+        last.operation = op->operation;
+        last.kernel = bh_kernel_find(op->operation, basic, bh_instruction_set());
     }
-    return last_kernel;
+    return last.kernel;
 }
 
 bh_op_kernel *bh_op_kernel_for(const struct bh_op *op, const struct bh_datatype *type)
 {
-    return type->predefined && type->dense ? kernel_of(op, type->basic) : NULL;
+    return type->predefined && type->contiguous ? kernel_of(op, type->basic) : NULL;
 }
 
 int bh_op_check(MPI_Op handle, const struct bh_datatype *type, struct bh_op **checked)
@@ -97,7 +99,7 @@ int bh_op_check(MPI_Op handle, const struct bh_datatype *type, struct bh_op **ch
     struct bh_op *op = bh_op_from_handle(handle);
 
     if (op == NULL)
-        return bh_handle_refuse(MPI_ERR_OP, "op", handle == MPI_OP_NULL, "operator");
+        return bh_handle_reject(MPI_ERR_OP, "op", handle == MPI_OP_NULL, "operator");
     if (op->predefined && op->operation == BH_OP_OTHER)
         return bh_error(MPI_ERR_OP, "%s serves one-sided calls only", op->name);
     if (op->predefined && type->size > 0) {
@@ -105,7 +107,8 @@ int bh_op_check(MPI_Op handle, const struct bh_datatype *type, struct bh_op **ch
             return bh_error(MPI_ERR_OP, "%s cannot reduce a mix of basic types; use MPI_Op_create",
                             op->name);
         if (kernel_of(op, type->basic) == NULL)
-            return bh_error(MPI_ERR_OP, "%s is not defined on %s", op->name, type->basic->name);
+            return bh_error(MPI_ERR_OP, "%s is not defined on %s", op->name,
+                            type->basic->properties.name);
     }
     *checked = op;
     return MPI_SUCCESS;
@@ -134,21 +137,22 @@ static void combine_in_stages(bh_op_kernel *kernel, const struct bh_buffer *out,
     }
 }
 
-static void call_program(const struct bh_op *op, const void *left, const struct bh_buffer *right)
+static void call_user_function(const struct bh_op *op, const void *left,
+                               const struct bh_buffer *right)
 {
     struct bh_datatype *type = right->type;
     size_t step = op->function != NULL ? INT_MAX : right->count;
     struct bh_lock_hold hold;
 
-    /* The function may ask about a type that the program frees while the reduction goes on. */
+    /* The function may ask about a type that the application frees while the reduction goes on. */
     bh_datatype_retain(type);
     bh_datatype_to_handle(type);
-    hold = bh_lock_lend();
+    hold = bh_lock_drop();
     for (size_t done = 0; done < right->count; done += step) {
         MPI_Aint offset = (MPI_Aint)done * type->extent;
         MPI_Count large_length = (MPI_Count)BH_MIN(step, right->count - done);
         int length = (int)BH_MIN(large_length, INT_MAX);
-        MPI_Datatype handle = type->handle;
+        MPI_Datatype handle = type->object.handle;
 
         if (op->function != NULL)
             op->function(displace(left, offset), displace(right->base, offset), &length, &handle);
@@ -163,7 +167,7 @@ static void call_program(const struct bh_op *op, const void *left, const struct 
 
 /* Copies a buffer into new memory, with the same layout and alignment, and returns that memory.
  * It covers the padding too, since an operator may assign whole structs. */
-static void *set_aside(struct bh_buffer *buffer)
+static void *copy_to_temporary(struct bh_buffer *buffer)
 {
     const struct bh_datatype *type = buffer->type;
     struct bh_buffer original = *buffer;
@@ -181,13 +185,13 @@ static void *set_aside(struct bh_buffer *buffer)
 }
 
 /* The operands keep their order even for a commutative operator, so that all ranks agree. */
-static void combine_by_program(const struct bh_op *op, const struct bh_buffer *out,
-                               struct bh_buffer left, const struct bh_buffer *right)
+static void combine_by_user_function(const struct bh_op *op, const struct bh_buffer *out,
+                                     struct bh_buffer left, const struct bh_buffer *right)
 {
-    void *memory = out->base == left.base ? set_aside(&left) : NULL;
+    void *memory = out->base == left.base ? copy_to_temporary(&left) : NULL;
 
     bh_buffer_copy(out, right, bh_buffer_size(out));
-    call_program(op, left.base, out);
+    call_user_function(op, left.base, out);
     free(memory);
 }
 
@@ -200,10 +204,10 @@ void bh_op_combine(const struct bh_op *op, struct bh_datatype *type, void *out, 
     if (count == 0 || type->size == 0)
         return;
     if (!op->predefined)
-        combine_by_program(op, &result, a, &b);
-    else if (type->predefined && type->dense)
+        combine_by_user_function(op, &result, a, &b);
+    else if (type->predefined && type->contiguous)
         kernel_of(op, type->basic)(out, left, right, count);
-    else if (type->dense)
+    else if (type->contiguous)
         kernel_of(op, type->basic)(displace(out, type->true_lb), displace(left, type->true_lb),
                                    displace(right, type->true_lb),
                                    count * (type->size / type->basic->size));

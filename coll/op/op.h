@@ -17,17 +17,16 @@ enum bh_operation {
     BH_OP_BXOR,
     BH_OP_MINLOC,
     BH_OP_MAXLOC,
-    BH_OP_OTHER /* the program's, or one for windows only */
+    BH_OP_OTHER /* the application's, or one for windows only */
 };
 
 struct bh_op {
-    int references;
+    struct bh_object object;
     bool predefined;
     bool commutative;
-    MPI_Op handle;
     const char *name;
     enum bh_operation operation;
-    /* The program's operator has one of the two. */
+    /* The application's operator has one of the two. */
     MPI_User_function *function;
     MPI_User_function_c *large_function;
 };
@@ -35,7 +34,8 @@ struct bh_op {
 /* NULL unless `handle` is a live operator. */
 struct bh_op *bh_op_from_handle(MPI_Op handle);
 
-/* The one reference is the program's, whose handle is op->handle; bh_op_free takes both back. */
+/* The one reference is the application's, whose handle is op->object.handle; bh_op_free takes both
+ * back. */
 struct bh_op *bh_op_create(MPI_User_function *function, MPI_User_function_c *large_function,
                            bool commutative);
 void bh_op_free(struct bh_op *op);
@@ -44,12 +44,12 @@ void bh_op_free(struct bh_op *op);
 void bh_op_retain(struct bh_op *op);
 void bh_op_release(struct bh_op *op);
 
-/* Finds the operator and checks that it can reduce `type`; else MPI_ERR_OP, explained. */
+/* Finds the operator and checks that it can reduce `type`; else MPI_ERR_OP, with a message. */
 int bh_op_check(MPI_Op handle, const struct bh_datatype *type, struct bh_op **op);
 
 /* out = left op right, for `count` elements of `type` at each base. `out` may be `left` or `right`.
- * The operator has passed bh_op_check. The program's operators are cheapest with `out == right`.
- * They run without the lock, so the caller holds references to `op` and `type`. */
+ * The operator has passed bh_op_check. The application's operators are cheapest with `out ==
+ * right`. They run without the lock, so the caller holds references to `op` and `type`. */
 void bh_op_combine(const struct bh_op *op, struct bh_datatype *type, void *out, const void *left,
                    const void *right, size_t count);
 
@@ -57,7 +57,10 @@ void bh_op_combine(const struct bh_op *op, struct bh_datatype *type, void *out, 
  * element's result has the same bits wherever it lies, and with every instruction set. */
 typedef void bh_op_kernel(void *out, const void *left, const void *right, size_t count);
 
-/* NULL unless the operator is predefined, and the type is predefined and dense. */
+/* Between two host arrays of one length: of float32, and of float16 or bfloat16. */
+void bh_convert_floats(const struct bh_buffer *to, const struct bh_buffer *from);
+
+/* NULL unless the operator is predefined, and the type is predefined and contiguous. */
 bh_op_kernel *bh_op_kernel_for(const struct bh_op *op, const struct bh_datatype *type);
 
 #endif

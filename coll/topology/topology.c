@@ -1,7 +1,5 @@
 #include "coll/topology/topology.h"
 
-#include "coll/call.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +7,7 @@ static void detach(struct bh_comm *comm)
 {
     struct bh_virtual_topology *topology = bh_virtual_topology_of(comm);
 
-    comm->parts[BH_PART_TOPOLOGY] = NULL;
+    comm->layers[BH_LAYER_TOPOLOGY] = NULL;
     if (topology == NULL || --topology->references > 0)
         return;
     free(topology->in.ranks);
@@ -23,18 +21,19 @@ static void detach(struct bh_comm *comm)
     free(topology);
 }
 
+void bh_virtual_topology_init(void)
+{
+    bh_comm_observe(&(struct bh_comm_observer){.destroyed = detach});
+}
+
 struct bh_virtual_topology *bh_virtual_topology_attach(struct bh_comm *comm, int kind)
 {
-    static const struct bh_comm_observer observer = {.destroyed = detach};
-    static bool observing;
     struct bh_virtual_topology *topology = bh_alloc(sizeof *topology);
 
-    if (!observing)
-        bh_comm_observe(&observer);
-    observing = true;
+    bh_assert(bh_virtual_topology_of(comm) == NULL);
     topology->references = 1;
     topology->kind = kind;
-    comm->parts[BH_PART_TOPOLOGY] = topology;
+    comm->layers[BH_LAYER_TOPOLOGY] = topology;
     return topology;
 }
 
@@ -44,7 +43,7 @@ void bh_virtual_topology_share(struct bh_comm *to, const struct bh_comm *from)
 
     if (topology != NULL)
         topology->references++;
-    to->parts[BH_PART_TOPOLOGY] = topology;
+    to->layers[BH_LAYER_TOPOLOGY] = topology;
 }
 
 int *bh_copy_ints(const int *values, int count)
@@ -56,25 +55,24 @@ int *bh_copy_ints(const int *values, int count)
     return copy;
 }
 
-void bh_plan_with_neighbors(struct bh_schedule *schedule, const struct bh_layout *layout,
-                            const struct bh_call *call)
+void bh_cart_coordinates(const struct bh_virtual_topology *grid, int rank, int *coordinates)
 {
-    const struct bh_virtual_topology *topology = bh_virtual_topology_of(schedule->comm);
-    bool same = call->signature.kind <= BH_COLL_NEIGHBOR_ALLGATHERV;
-    struct bh_buffer block;
-
-    for (int i = 0; i < topology->out.count; i++) {
-        block = same ? call->send.each : bh_block(&call->send, i);
-        if (topology->out.ranks[i] != MPI_PROC_NULL)
-            bh_step_send(schedule, &block, &layout->local, topology->out.ranks[i]);
+    for (int i = grid->dimensions - 1; i >= 0; i--) {
+        coordinates[i] = rank % grid->sizes[i];
+        rank /= grid->sizes[i];
     }
-    for (int i = 0; i < topology->in.count; i++) {
-        /* Where both neighbours along a dimension are one process, what it sent downwards, which
-         * comes first, is the block from above. */
-        int edge = topology->kind == MPI_CART ? i ^ 1 : i;
+}
 
-        block = bh_block(&call->receive, edge);
-        if (topology->in.ranks[edge] != MPI_PROC_NULL)
-            bh_step_receive(schedule, &block, &layout->local, topology->in.ranks[edge]);
-    }
+int bh_cart_step(const struct bh_virtual_topology *grid, int rank, int dimension, int64_t steps)
+{
+    int size = grid->sizes[dimension], stride = 1, from;
+    int64_t to;
+
+    for (int i = dimension + 1; i < grid->dimensions; i++)
+        stride *= grid->sizes[i];
+    from = rank / stride % size;
+    to = from + steps;
+    if (grid->periodic[dimension])
+        to = (to % size + size) % size;
+    return to >= 0 && to < size ? rank + (int)(to - from) * stride : MPI_PROC_NULL;
 }

@@ -1,9 +1,9 @@
-/* Virtual topologies: immutable, counted, and shared by a communicator's duplicates. Ranks are
- * never reordered. Under the library lock. */
+/* Virtual topologies: immutable, reference-counted, and shared by a communicator's duplicates.
+ * Ranks are never reordered. Under the library lock. */
 #ifndef BH_COLL_TOPOLOGY_TOPOLOGY_H
 #define BH_COLL_TOPOLOGY_TOPOLOGY_H
 
-#include "comm/comm.h"
+#include "comm/communicator/comm.h"
 
 struct bh_edges {
     int count;
@@ -16,13 +16,16 @@ struct bh_virtual_topology {
     int kind; /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
     struct bh_edges in, out;
     int dimensions, *sizes, *periodic; /* of a grid */
-    int *index, *edges;                /* of a graph, as the program gave them */
+    int *index, *edges;                /* of a graph, as the application gave them */
 };
+
+/* Before the predefined communicators are made. */
+void bh_virtual_topology_init(void);
 
 /* NULL if it has none. */
 static inline struct bh_virtual_topology *bh_virtual_topology_of(const struct bh_comm *comm)
 {
-    return comm->parts[BH_PART_TOPOLOGY];
+    return comm->layers[BH_LAYER_TOPOLOGY];
 }
 
 /* Gives `comm` an empty one, whose arrays are freed with it. */
@@ -38,8 +41,8 @@ void bh_cart_coordinates(const struct bh_virtual_topology *grid, int rank, int *
 /* The rank `steps` away from `rank` along a dimension, or MPI_PROC_NULL. */
 int bh_cart_step(const struct bh_virtual_topology *grid, int rank, int dimension, int64_t steps);
 
-/* Fills the zeros among `sizes`, in falling order, with factors of `product` that are as close to
- * each other as can be. */
+/* Fills the zeros among `sizes`, in descending order, with factors of `product` that are as close
+ * to each other as can be. */
 void bh_cart_balance(int product, int dimensions, int *sizes);
 
 /* The constructors take checked arguments; see coll/construct/construct.h for `made`. */
@@ -49,7 +52,7 @@ int bh_cart_sub(struct bh_comm *parent, const int *remain, struct bh_comm **made
 int bh_graph_create(struct bh_comm *parent, int nodes, const int *index, const int *edges,
                     struct bh_comm **made);
 
-/* Edges as the program gives them. */
+/* Edges as the application gives them. */
 struct bh_edge_list {
     int count;
     const int *ranks, *weights;

@@ -1,15 +1,15 @@
 /* Parts of multidimensional arrays: subarrays, and block-cyclic distributions. */
-#include "comm/datatype/layout.h"
-#include "comm/datatype/recipe.h"
-#include "runtime/log.h"
+#include "comm/datatype/contents.h"
+#include "comm/datatype/flat.h"
+#include "runtime/util/log.h"
 
 #include <inttypes.h>
 
 static int check_array(MPI_Count dimensions, MPI_Count order)
 {
-    if (dimensions < 1 || dimensions > BH_MOST_DIMENSIONS)
+    if (dimensions < 1 || dimensions > BH_MAX_DIMENSIONS)
         return bh_error(MPI_ERR_ARG, "ndims is %" PRId64 "; it must be from 1 to %d", dimensions,
-                        BH_MOST_DIMENSIONS);
+                        BH_MAX_DIMENSIONS);
     if (order != MPI_ORDER_C && order != MPI_ORDER_FORTRAN)
         return bh_error(MPI_ERR_ARG, "order is neither MPI_ORDER_C nor MPI_ORDER_FORTRAN");
     return MPI_SUCCESS;
@@ -21,29 +21,31 @@ static int dimension_at(int step, MPI_Count dimensions, MPI_Count order)
     return order == MPI_ORDER_C ? (int)dimensions - 1 - step : step;
 }
 
-int bh_shape_subarray(struct bh_shape *shape, MPI_Aint extent, const struct bh_recipe *recipe)
+int bh_typemap_subarray(struct bh_typemap *map, MPI_Aint extent,
+                        const struct bh_type_contents *contents)
 {
-    const struct bh_numbers *arguments = recipe->arguments;
-    MPI_Count dimensions = bh_number_at(&arguments[0], 0), order = bh_number_at(&arguments[4], 0);
+    const struct bh_type_argument *arguments = contents->arguments;
+    MPI_Count dimensions = bh_type_argument_at(&arguments[0], 0),
+              order = bh_type_argument_at(&arguments[4], 0);
     int error = check_array(dimensions, order);
 
     if (error != MPI_SUCCESS)
         return error;
     for (int step = 0; step < dimensions; step++) {
         int dimension = dimension_at(step, dimensions, order);
-        MPI_Count size = bh_number_at(&arguments[1], dimension);
-        MPI_Count subsize = bh_number_at(&arguments[2], dimension);
-        MPI_Count start = bh_number_at(&arguments[3], dimension);
+        MPI_Count size = bh_type_argument_at(&arguments[1], dimension);
+        MPI_Count subsize = bh_type_argument_at(&arguments[2], dimension);
+        MPI_Count start = bh_type_argument_at(&arguments[3], dimension);
 
         if (size < 0 || subsize < 0 || start < 0 || start > size - subsize)
             return bh_error(MPI_ERR_ARG,
                             "in dimension %d, subsize %" PRId64 " from start %" PRId64
                             " does not lie within size %" PRId64,
                             dimension, subsize, start, size);
-        bh_shape_repeat(shape, bh_shape_multiply(shape, start, extent), subsize, extent);
-        extent = bh_shape_multiply(shape, size, extent);
+        bh_typemap_repeat(map, bh_typemap_multiply(map, start, extent), subsize, extent);
+        extent = bh_typemap_multiply(map, size, extent);
     }
-    bh_shape_resize(shape, 0, extent);
+    bh_typemap_resize(map, 0, extent);
     return MPI_SUCCESS;
 }
 
@@ -75,34 +77,34 @@ static int choose_block(struct distribution *axis, MPI_Count kind, MPI_Count arg
 }
 
 /* This process has every `processes`th whole block, and perhaps the short one at the end. */
-static void distribute(struct bh_shape *shape, MPI_Aint extent, const struct distribution *axis)
+static void distribute(struct bh_typemap *map, MPI_Aint extent, const struct distribution *axis)
 {
     MPI_Count whole = axis->size / axis->block;
     MPI_Count own = whole / axis->processes + (axis->coordinate < whole % axis->processes);
-    struct bh_shape element = *shape;
+    struct bh_typemap element = *map;
 
-    *shape = (struct bh_shape){.overflowed = element.overflowed};
+    *map = (struct bh_typemap){.overflowed = element.overflowed};
     if (own > 0) {
-        MPI_Aint block = bh_shape_multiply(shape, axis->block, extent);
+        MPI_Aint block = bh_typemap_multiply(map, axis->block, extent);
 
-        bh_shape_add(shape, 0, axis->block, extent, &element);
-        bh_shape_repeat(shape, bh_shape_multiply(shape, axis->coordinate, block), own,
-                        own > 1 ? bh_shape_multiply(shape, axis->processes, block) : 0);
+        bh_typemap_add(map, 0, axis->block, extent, &element);
+        bh_typemap_repeat(map, bh_typemap_multiply(map, axis->coordinate, block), own,
+                          own > 1 ? bh_typemap_multiply(map, axis->processes, block) : 0);
     }
     if (axis->coordinate == whole % axis->processes)
-        bh_shape_add(shape, bh_shape_multiply(shape, whole * axis->block, extent),
-                     axis->size % axis->block, extent, &element);
-    bh_layout_release(element.layout);
+        bh_typemap_add(map, bh_typemap_multiply(map, whole * axis->block, extent),
+                       axis->size % axis->block, extent, &element);
+    bh_type_flat_release(element.flat);
 }
 
 /* The grid of processes is in row-major order, whatever the array's order. */
 static int place_in_grid(struct distribution *axes, MPI_Count size, MPI_Count rank,
-                         const struct bh_numbers *grid)
+                         const struct bh_type_argument *grid)
 {
     if (rank < 0 || rank >= size)
         return bh_error(MPI_ERR_RANK, "rank %" PRId64 " is not below size %" PRId64, rank, size);
     for (MPI_Count dimension = grid->length - 1; dimension >= 0 && size > 0; dimension--) {
-        MPI_Count processes = bh_number_at(grid, dimension);
+        MPI_Count processes = bh_type_argument_at(grid, dimension);
 
         if (processes < 1 || size % processes != 0) {
             size = 0;
@@ -116,28 +118,30 @@ static int place_in_grid(struct distribution *axes, MPI_Count size, MPI_Count ra
     return size == 1 ? MPI_SUCCESS : bh_error(MPI_ERR_ARG, "the product of psizes is not size");
 }
 
-int bh_shape_darray(struct bh_shape *shape, MPI_Aint extent, const struct bh_recipe *recipe)
+int bh_typemap_darray(struct bh_typemap *map, MPI_Aint extent,
+                      const struct bh_type_contents *contents)
 {
-    const struct bh_numbers *arguments = recipe->arguments;
-    MPI_Count dimensions = bh_number_at(&arguments[2], 0), order = bh_number_at(&arguments[7], 0);
-    struct distribution axes[BH_MOST_DIMENSIONS] = {0};
+    const struct bh_type_argument *arguments = contents->arguments;
+    MPI_Count dimensions = bh_type_argument_at(&arguments[2], 0),
+              order = bh_type_argument_at(&arguments[7], 0);
+    struct distribution axes[BH_MAX_DIMENSIONS] = {0};
     int error = check_array(dimensions, order);
 
     if (error == MPI_SUCCESS)
-        error = place_in_grid(axes, bh_number_at(&arguments[0], 0), bh_number_at(&arguments[1], 0),
-                              &arguments[6]);
+        error = place_in_grid(axes, bh_type_argument_at(&arguments[0], 0),
+                              bh_type_argument_at(&arguments[1], 0), &arguments[6]);
     for (int step = 0; error == MPI_SUCCESS && step < dimensions; step++) {
         int dimension = dimension_at(step, dimensions, order);
         struct distribution *axis = &axes[dimension];
 
-        axis->size = bh_number_at(&arguments[3], dimension);
-        error = choose_block(axis, bh_number_at(&arguments[4], dimension),
-                             bh_number_at(&arguments[5], dimension), dimension);
+        axis->size = bh_type_argument_at(&arguments[3], dimension);
+        error = choose_block(axis, bh_type_argument_at(&arguments[4], dimension),
+                             bh_type_argument_at(&arguments[5], dimension), dimension);
         if (error == MPI_SUCCESS) {
-            distribute(shape, extent, axis);
-            extent = bh_shape_multiply(shape, axis->size, extent);
+            distribute(map, extent, axis);
+            extent = bh_typemap_multiply(map, axis->size, extent);
         }
     }
-    bh_shape_resize(shape, 0, extent);
+    bh_typemap_resize(map, 0, extent);
     return error;
 }

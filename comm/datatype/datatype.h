@@ -2,8 +2,8 @@
 #ifndef BH_COMM_DATATYPE_DATATYPE_H
 #define BH_COMM_DATATYPE_DATATYPE_H
 
-#include "comm/object/attribute.h"
-#include "comm/object/handle.h"
+#include "comm/object/object.h"
+#include "comm/object/properties.h"
 
 #include <mpi.h>
 
@@ -22,22 +22,22 @@ enum bh_format {
 };
 
 /* The type signature is that of each member in turn, `count` times. */
-struct bh_member {
+struct bh_type_field {
     size_t count;
     struct bh_datatype *type;
 };
 
 struct bh_datatype {
+    struct bh_object object;
     size_t size; /* bytes of data in one element */
     MPI_Aint lb, extent, true_lb, true_extent;
-    bool dense; /* any number of elements are one run of bytes, in order, from true_lb */
+    bool contiguous; /* any number of elements are one block of bytes, in order, from true_lb */
     bool committed;
     bool predefined;
-    int references;
-    MPI_Datatype handle;
+    uint16_t signature_code; /* 0 until bh_datatype_signature_code is asked */
 
-    struct bh_layout *layout; /* NULL without data */
-    bool resized;             /* its bounds were set, and do not follow from its data */
+    struct bh_type_flat *flat; /* NULL without data */
+    bool resized;              /* its bounds were set, and do not follow from its data */
     MPI_Aint alignment;
     int depth; /* of nested constructors */
 
@@ -46,11 +46,10 @@ struct bh_datatype {
     size_t elements;           /* as MPI_Get_elements counts them */
     size_t external_size;      /* in external32 */
     size_t member_count;
-    struct bh_member *members;
+    struct bh_type_field *members;
 
-    struct bh_recipe *recipe; /* NULL for a named type */
-    struct bh_attribute *attributes;
-    char name[MPI_MAX_OBJECT_NAME];
+    struct bh_type_contents *contents; /* NULL for a named type */
+    struct bh_properties properties;
 };
 
 enum {
@@ -66,16 +65,16 @@ static inline struct bh_datatype *bh_datatype_from_handle(MPI_Datatype handle)
     uintptr_t index = (uintptr_t)handle - BH_FIRST_NAMED_DATATYPE;
 
     return bh_likely(index < BH_NAMED_DATATYPES) ? bh_named_datatypes[index]
-                                                 : bh_handle_object(BH_HANDLE_DATATYPE, handle);
+                                                 : bh_handle_object(BH_OBJECT_DATATYPE, handle);
 }
 
-/* The same for the argument `name`; else MPI_ERR_TYPE, explained. It need not be committed. */
+/* The same for the argument `name`; else MPI_ERR_TYPE, with a message. It need not be committed. */
 static inline int bh_datatype_check(MPI_Datatype handle, const char *name,
                                     struct bh_datatype **type)
 {
     *type = bh_datatype_from_handle(handle);
     if (bh_unlikely(*type == NULL))
-        return bh_handle_refuse(MPI_ERR_TYPE, name, handle == MPI_DATATYPE_NULL, "datatype");
+        return bh_handle_reject(MPI_ERR_TYPE, name, handle == MPI_DATATYPE_NULL, "datatype");
     return MPI_SUCCESS;
 }
 
@@ -85,18 +84,19 @@ void bh_datatype_destroy(struct bh_datatype *type);
 static inline void bh_datatype_retain(struct bh_datatype *type)
 {
     if (!type->predefined)
-        type->references++;
+        bh_object_retain(&type->object);
 }
 
 static inline void bh_datatype_release(struct bh_datatype *type)
 {
-    if (!type->predefined && --type->references == 0)
+    if (!type->predefined && bh_object_release(&type->object))
         bh_datatype_destroy(type);
 }
 
 static inline struct bh_attribute_owner bh_datatype_attributes(struct bh_datatype *type)
 {
-    return (struct bh_attribute_owner){BH_ATTRIBUTE_OF_DATATYPE, type->handle, &type->attributes};
+    return (struct bh_attribute_owner){BH_ATTRIBUTE_OF_DATATYPE, type->object.handle,
+                                       &type->properties.attributes};
 }
 
 /* `count` elements of `type` at `base`. On the wire it is their data alone, packed. */

@@ -1,7 +1,7 @@
 /* The named datatypes. They exist from the moment the library is loaded. Fortran's have the sizes
  * that its compilers give them by default. */
 #include "comm/datatype/datatype.h"
-#include "comm/datatype/layout.h"
+#include "comm/datatype/flat.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -24,7 +24,7 @@ static const struct scalar scalars[] = {
     SCALAR(MPI_WCHAR, TEXT, sizeof(wchar_t), 2),
     SCALAR(MPI_C_BOOL, LOGICAL, sizeof(bool), 1),
     SCALAR(MPI_CXX_BOOL, LOGICAL, sizeof(bool), 1),
-    /* The standard gives characters no arithmetic, but programs rely on it. */
+    /* The standard gives characters no arithmetic, but applications rely on it. */
     {MPI_CHAR, "MPI_CHAR", CHAR_MIN < 0 ? BH_FORMAT_SIGNED : BH_FORMAT_UNSIGNED, 1, 1},
     SCALAR(MPI_CHARACTER, UNSIGNED, 1, 1),
     SCALAR(MPI_SIGNED_CHAR, SIGNED, 1, 1),
@@ -112,11 +112,12 @@ static const struct compound compounds[] = {
 
 struct named_type {
     struct bh_datatype type;
-    struct bh_layout layout;
-    struct bh_piece pieces[2];
-    struct bh_member members[2];
+    struct bh_type_flat flat;
+    struct bh_type_segment segments[2];
+    struct bh_type_field members[2];
 };
 
+static struct named_type storage[BH_COUNT_OF(scalars) + BH_COUNT_OF(compounds)];
 struct bh_datatype *bh_named_datatypes[BH_NAMED_DATATYPES];
 
 static struct bh_datatype *define(struct named_type *named, MPI_Datatype handle, const char *name,
@@ -124,18 +125,18 @@ static struct bh_datatype *define(struct named_type *named, MPI_Datatype handle,
 {
     struct bh_datatype *type = &named->type;
 
-    named->pieces[0] = (struct bh_piece){.count = 1, .size = size};
-    named->layout =
-        (struct bh_layout){.references = 1, .size = size, .count = 1, .pieces = named->pieces};
+    named->segments[0] = (struct bh_type_segment){.count = 1, .size = size};
+    named->flat = (struct bh_type_flat){
+        .references = 1, .size = size, .count = 1, .segments = named->segments};
     type->size = size;
     type->extent = type->true_extent = type->alignment = (MPI_Aint)size;
-    type->dense = type->committed = type->predefined = true;
-    type->handle = handle;
-    type->layout = &named->layout;
+    type->contiguous = type->committed = type->predefined = true;
+    type->object = (struct bh_object){BH_OBJECT_DATATYPE, .handle = handle};
+    type->flat = &named->flat;
     type->basic = type;
     type->format = format;
     type->elements = 1;
-    snprintf(type->name, sizeof type->name, "%s", name);
+    snprintf(type->properties.name, sizeof type->properties.name, "%s", name);
     bh_named_datatypes[(uintptr_t)handle - BH_FIRST_NAMED_DATATYPE] = type;
     return type;
 }
@@ -147,8 +148,8 @@ static void define_compound(struct named_type *named, const struct compound *com
     struct bh_datatype *type = define(named, compound->handle, compound->name, compound->format,
                                       first->size + second->size);
 
-    named->members[0] = (struct bh_member){1, first};
-    named->members[1] = (struct bh_member){1, second};
+    named->members[0] = (struct bh_type_field){1, first};
+    named->members[1] = (struct bh_type_field){1, second};
     type->members = named->members;
     type->member_count = 2;
     type->elements = compound->format == BH_FORMAT_PAIR ? 2 : 1;
@@ -156,19 +157,18 @@ static void define_compound(struct named_type *named, const struct compound *com
     type->alignment = BH_MAX(first->alignment, second->alignment);
     type->extent = 2 * type->alignment;
     type->true_extent = type->alignment + second->extent;
-    type->dense = first->size == second->size;
+    type->contiguous = first->size == second->size;
     if (first->size < second->size) {
-        named->pieces[0].size = first->size;
-        named->pieces[1] = (struct bh_piece){
+        named->segments[0].size = first->size;
+        named->segments[1] = (struct bh_type_segment){
             .offset = second->size, .count = 1, .size = second->size, .start = first->size};
-        named->layout.count = 2;
+        named->flat.count = 2;
     }
 }
 
-/* The priority puts it before a statically linked program's own constructors. */
+/* The priority puts it before a statically linked application's own constructors. */
 __attribute__((constructor(101))) static void define_named_types(void)
 {
-    static struct named_type storage[BH_COUNT_OF(scalars) + BH_COUNT_OF(compounds)];
     struct named_type *next = storage;
 
     for (const struct scalar *scalar = scalars; scalar < scalars + BH_COUNT_OF(scalars); scalar++)

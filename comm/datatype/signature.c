@@ -1,6 +1,6 @@
 #include "comm/datatype/signature.h"
 
-#include "runtime/log.h"
+#include "runtime/util/log.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ static MPI_Count convert_measure(const struct bh_datatype *type, size_t amount, 
     if (type->size == 0)
         return 0;
     for (;;) {
-        const struct bh_member *member = type->members;
+        const struct bh_type_field *member = type->members;
         MPI_Count whole;
 
         if (__builtin_mul_overflow(amount / measure_of(type, from), measure_of(type, to), &whole) ||
@@ -52,6 +52,43 @@ MPI_Count bh_datatype_elements_in(const struct bh_datatype *type, size_t size)
 MPI_Count bh_datatype_size_of_elements(const struct bh_datatype *type, size_t elements)
 {
     return convert_measure(type, elements, ELEMENTS, BYTES);
+}
+
+static const struct bh_datatype *element_at(const struct bh_datatype *type, size_t index)
+{
+    while (!type->predefined || type->elements > 1) {
+        const struct bh_type_field *member = type->members;
+
+        if (type->basic != NULL && type->basic != type) {
+            type = type->basic;
+            continue;
+        }
+        index %= type->elements;
+        for (; index >= member->count * member->type->elements; member++)
+            index -= member->count * member->type->elements;
+        type = member->type;
+    }
+    return type;
+}
+
+/* Names for the same kind of number, as MPI_INT and MPI_INT32_T, count as one. */
+unsigned bh_datatype_digest(struct bh_datatype *type)
+{
+    uint8_t codes[64];
+
+    type->signature_code = BH_SIGNATURE_ANY;
+    for (size_t i = 0; i < sizeof codes; i++) {
+        const struct bh_datatype *element = type->size > 0 ? element_at(type, i) : NULL;
+
+        if (element == NULL || element->format <= BH_FORMAT_BYTE)
+            return BH_SIGNATURE_ANY;
+        codes[i] = (uint8_t)(element->format * 8 + (unsigned)__builtin_ctzl(element->size));
+    }
+    type->signature_code = memcmp(codes, codes + 1, sizeof codes - 1) == 0
+                               ? codes[0]
+                               : BH_SIGNATURE_MIXED + bh_hash(0, codes, sizeof codes) %
+                                                          (BH_SIGNATURE_CODES - BH_SIGNATURE_MIXED);
+    return type->signature_code;
 }
 
 enum {
@@ -169,7 +206,7 @@ int bh_buffer_pack_external(const struct bh_buffer *buffer, void *external)
         return bh_error(MPI_ERR_CONVERSION,
                         "a value of %s does not fit the %zu bytes that it has in external32; use a "
                         "type of fixed width",
-                        conversion.too_wide->name, conversion.too_wide->external_size);
+                        conversion.too_wide->properties.name, conversion.too_wide->external_size);
     return MPI_SUCCESS;
 }
 

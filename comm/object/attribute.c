@@ -1,9 +1,9 @@
 #include "comm/object/attribute.h"
 
-#include "comm/object/handle.h"
-#include "runtime/hash.h"
-#include "runtime/log.h"
-#include "runtime/progress.h"
+#include "comm/object/object.h"
+#include "runtime/progress/progress.h"
+#include "runtime/util/hash.h"
+#include "runtime/util/log.h"
 
 #include <assert.h>
 #include <limits.h>
@@ -58,6 +58,7 @@ static void release_keyval(struct keyval *keyval)
 
 static int check_key(enum bh_attribute_kind kind, int key, struct keyval **found)
 {
+    static const char *const nouns[] = {"communicators", "datatypes", "windows"};
     struct keyval *keyval;
 
     HASH_FIND_INT(keyvals, &key, keyval);
@@ -66,7 +67,7 @@ static int check_key(enum bh_attribute_kind kind, int key, struct keyval **found
                         key);
     if (keyval->callbacks.kind != kind)
         return bh_error(MPI_ERR_KEYVAL, "keyval %d was created for %s", key,
-                        kind == BH_ATTRIBUTE_OF_COMM ? "datatypes" : "communicators");
+                        nouns[keyval->callbacks.kind]);
     *found = keyval;
     return MPI_SUCCESS;
 }
@@ -119,13 +120,15 @@ static int explain_callback(int code, const char *which, const struct keyval *ke
 static int call_delete(void *handle, const struct keyval *keyval, void *value)
 {
     const struct bh_keyval_callbacks *callbacks = &keyval->callbacks;
-    struct bh_lock_hold hold = bh_lock_lend();
+    struct bh_lock_hold hold = bh_lock_drop();
     int code = MPI_SUCCESS;
 
     if (callbacks->delete_comm != NULL)
         code = callbacks->delete_comm(handle, keyval->key, value, callbacks->state);
     else if (callbacks->delete_type != NULL)
         code = callbacks->delete_type(handle, keyval->key, value, callbacks->state);
+    else if (callbacks->delete_win != NULL)
+        code = callbacks->delete_win(handle, keyval->key, value, callbacks->state);
     bh_lock_resume(hold);
     return explain_callback(code, "delete", keyval);
 }
@@ -133,7 +136,7 @@ static int call_delete(void *handle, const struct keyval *keyval, void *value)
 static int call_copy(void *handle, const struct keyval *keyval, void *value, void **copy, int *keep)
 {
     const struct bh_keyval_callbacks *callbacks = &keyval->callbacks;
-    struct bh_lock_hold hold = bh_lock_lend();
+    struct bh_lock_hold hold = bh_lock_drop();
     int code = MPI_SUCCESS;
 
     *copy = value;

@@ -1,5 +1,6 @@
-/* Attribute keys, and the attributes of communicators and datatypes. Under the library lock.
- * The program's callbacks run inside these functions, without the lock, and may call them again. */
+/* Attribute keys, and the attributes of communicators, datatypes and windows. Under the library
+ * lock. The program's callbacks run inside these functions, without the lock, and may call them
+ * again. */
 #ifndef BH_COMM_OBJECT_ATTRIBUTE_H
 #define BH_COMM_OBJECT_ATTRIBUTE_H
 
@@ -8,7 +9,8 @@
 
 enum bh_attribute_kind {
     BH_ATTRIBUTE_OF_COMM,
-    BH_ATTRIBUTE_OF_DATATYPE
+    BH_ATTRIBUTE_OF_DATATYPE,
+    BH_ATTRIBUTE_OF_WIN
 };
 
 struct bh_keyval_callbacks {
@@ -17,6 +19,7 @@ struct bh_keyval_callbacks {
     MPI_Comm_delete_attr_function *delete_comm;
     MPI_Type_copy_attr_function *copy_type;
     MPI_Type_delete_attr_function *delete_type;
+    MPI_Win_delete_attr_function *delete_win; /* a window is never copied */
     void *state;
 };
 

@@ -1,10 +1,12 @@
 /* The classes and texts of error codes. Every code of the library's own is a class. */
 #include "comm/object/errhandler.h"
 
-#include "runtime/hash.h"
-#include "runtime/log.h"
+#include "runtime/util/hash.h"
+#include "runtime/util/log.h"
 
 #include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,7 +83,7 @@ static const char *const texts[] = {
     CLASS(BULKHEAD_ERR_NO_REPLACEMENT, "a lost rank cannot be replaced"),
 };
 
-/* A class of the program's is a code that is its own class. */
+/* A class of the application's is a code that is its own class. */
 struct user_code {
     int code, error_class;
     int codes;  /* of a class: how many others belong to it */
@@ -91,8 +93,24 @@ struct user_code {
 
 int bh_last_error_class = MPI_ERR_LASTCODE;
 
-static struct user_code *user_codes;
-static int last_code = MPI_ERR_LASTCODE;
+/* It lives outside the instance, and so has no init or fini. */
+static struct {
+    pthread_mutex_t mutex; /* guards the rest, and writes to bh_last_error_class */
+    struct user_code *user_codes;
+    int last_code;
+} state = {PTHREAD_MUTEX_INITIALIZER, NULL, MPI_ERR_LASTCODE};
+
+static void lock(void)
+{
+    pthread_mutex_lock(&state.mutex);
+}
+
+/* Returns `result`. */
+static int unlock(int result)
+{
+    pthread_mutex_unlock(&state.mutex);
+    return result;
+}
 
 static const char *predefined_text(int code)
 {
@@ -107,11 +125,11 @@ static struct user_code *find(int code)
 {
     struct user_code *entry;
 
-    HASH_FIND_INT(user_codes, &code, entry);
+    HASH_FIND_INT(state.user_codes, &code, entry);
     return entry;
 }
 
-int bh_error_class(int code)
+static int class_of(int code)
 {
     const struct user_code *entry = find(code);
 
@@ -120,44 +138,59 @@ int bh_error_class(int code)
     return predefined_text(code) != NULL ? code : -1;
 }
 
+int bh_error_class(int code)
+{
+    if (predefined_text(code) != NULL)
+        return code;
+    lock();
+    return unlock(class_of(code));
+}
+
 const char *bh_error_text(int code)
 {
-    const struct user_code *entry = find(code);
+    /* Another thread may replace the application's string as soon as the mutex is free. */
+    static _Thread_local char copy[MPI_MAX_ERROR_STRING];
     const char *text = predefined_text(code);
+    const struct user_code *entry;
 
-    if (entry != NULL)
-        return entry->text != NULL ? entry->text : "";
-    return text != NULL ? text : "unknown error code";
+    if (text != NULL)
+        return text;
+    lock();
+    entry = find(code);
+    text = entry == NULL ? "unknown error code" : entry->text != NULL ? entry->text : "";
+    snprintf(copy, sizeof copy, "%s", text);
+    unlock(MPI_SUCCESS);
+    return copy;
 }
 
 static int add(int error_class, int *code)
 {
     struct user_code *entry;
 
-    if (last_code == INT_MAX - 1)
+    if (state.last_code == INT_MAX - 1)
         return bh_error(MPI_ERR_OTHER, "all error codes are used up");
     entry = bh_alloc(sizeof *entry);
-    entry->code = *code = ++last_code;
+    entry->code = *code = ++state.last_code;
     entry->error_class = error_class;
-    HASH_ADD_INT(user_codes, code, entry);
+    HASH_ADD_INT(state.user_codes, code, entry);
     return MPI_SUCCESS;
 }
 
-int bh_error_add_class(int *error_class)
+static int add_class(int *error_class)
 {
-    int error = add(last_code + 1, error_class);
+    int error = add(state.last_code + 1, error_class);
 
     if (error == MPI_SUCCESS)
         bh_last_error_class = *error_class;
     return error;
 }
 
-int bh_error_add_code(int error_class, int *code)
+static int add_code(int error_class, int *code)
 {
     struct user_code *owner = find(error_class);
     int error;
 
-    if (error_class <= MPI_SUCCESS || bh_error_class(error_class) != error_class)
+    if (error_class <= MPI_SUCCESS || class_of(error_class) != error_class)
         return bh_error(MPI_ERR_ARG, "%d is not an error class", error_class);
     error = add(error_class, code);
     if (error == MPI_SUCCESS && owner != NULL)
@@ -165,17 +198,17 @@ int bh_error_add_code(int error_class, int *code)
     return error;
 }
 
-static int refuse(int code, const char *noun)
+static int reject(int code, const char *noun)
 {
     return bh_error(MPI_ERR_ARG, "%d is not an error %s that the program added", code, noun);
 }
 
-int bh_error_set_text(int code, const char *text)
+static int set_text(int code, const char *text)
 {
     struct user_code *entry = find(code);
 
     if (entry == NULL)
-        return refuse(code, "code or class");
+        return reject(code, "code or class");
     if (strlen(text) >= MPI_MAX_ERROR_STRING)
         return bh_error(MPI_ERR_ARG, "string is longer than %d bytes", MPI_MAX_ERROR_STRING - 1);
     free(entry->text);
@@ -183,12 +216,12 @@ int bh_error_set_text(int code, const char *text)
     return MPI_SUCCESS;
 }
 
-int bh_error_remove_text(int code)
+static int remove_text(int code)
 {
     struct user_code *entry = find(code);
 
     if (entry == NULL)
-        return refuse(code, "code or class");
+        return reject(code, "code or class");
     if (entry->text == NULL)
         return bh_error(MPI_ERR_ARG, "error code %d has no string", code);
     free(entry->text);
@@ -204,18 +237,18 @@ static int remove_entry(struct user_code *entry)
     if (entry->codes > 0)
         return bh_error(MPI_ERR_ARG, "class %d still has codes; call MPI_Remove_error_code first",
                         entry->code);
-    HASH_DEL(user_codes, entry);
+    HASH_DEL(state.user_codes, entry);
     free(entry);
     return MPI_SUCCESS;
 }
 
-int bh_error_remove_code(int code)
+static int remove_code(int code)
 {
     struct user_code *entry = find(code), *owner;
     int error;
 
     if (entry == NULL || entry->error_class == code)
-        return refuse(code, "code");
+        return reject(code, "code");
     owner = find(entry->error_class);
     error = remove_entry(entry);
     if (error == MPI_SUCCESS && owner != NULL)
@@ -223,18 +256,54 @@ int bh_error_remove_code(int code)
     return error;
 }
 
-int bh_error_remove_class(int error_class)
+static int remove_class(int error_class)
 {
     struct user_code *entry = find(error_class);
     int highest = MPI_ERR_LASTCODE, error;
 
     if (entry == NULL || entry->error_class != error_class)
-        return refuse(error_class, "class");
-    for (const struct user_code *other = user_codes; other != NULL; other = other->hh.next)
+        return reject(error_class, "class");
+    for (const struct user_code *other = state.user_codes; other != NULL; other = other->hh.next)
         if (other != entry)
             highest = BH_MAX(highest, other->error_class);
     error = remove_entry(entry);
     if (error == MPI_SUCCESS)
         bh_last_error_class = highest;
     return error;
+}
+
+int bh_error_add_class(int *error_class)
+{
+    lock();
+    return unlock(add_class(error_class));
+}
+
+int bh_error_add_code(int error_class, int *code)
+{
+    lock();
+    return unlock(add_code(error_class, code));
+}
+
+int bh_error_set_text(int code, const char *text)
+{
+    lock();
+    return unlock(set_text(code, text));
+}
+
+int bh_error_remove_text(int code)
+{
+    lock();
+    return unlock(remove_text(code));
+}
+
+int bh_error_remove_code(int code)
+{
+    lock();
+    return unlock(remove_code(code));
+}
+
+int bh_error_remove_class(int error_class)
+{
+    lock();
+    return unlock(remove_class(error_class));
 }

@@ -1,31 +1,57 @@
-/* Groups: immutable, counted lists of processes. Under the library lock, except that whoever
- * holds a reference may read `size`, `rank` and `peers` from any thread. */
+/* Groups: immutable, counted lists of processes, kept as runs of the peer table's indices. Under
+ * the library lock, except that whoever holds a reference may read `size`, `rank`, the runs and the
+ * members from any thread. */
 #ifndef BH_COMM_OBJECT_GROUP_H
 #define BH_COMM_OBJECT_GROUP_H
 
-#include "runtime/peer.h"
+#include "comm/object/object.h"
+#include "runtime/proc/peer.h"
 
 #include <mpi.h>
 
-struct bh_group {
-    int size;
-    int rank; /* of this process, or MPI_UNDEFINED */
-    struct bh_peer **peers;
-
-    int references;
-    MPI_Group handle; /* NULL until the program gets it */
-    /* The ranks of the peers whose indices start at `first_index`; NULL until it is needed. */
-    int *ranks;
-    int first_index, index_count;
+/* The ranks from `rank` up to the next run's have the indices index, index + stride and so on. */
+struct bh_group_run {
+    int rank, index, stride;
 };
 
-/* Copies `peers`. The caller owns the one reference. */
+struct bh_group {
+    struct bh_object object;
+    int size;
+    int rank;                  /* of this process, or MPI_UNDEFINED */
+    struct bh_peer **pointers; /* for bh_group_peer alone; NULL in a large group */
+    int run_count;
+    struct bh_group_run *runs; /* and one more, whose rank is `size` */
+    bool is_ascending;         /* in its indices */
+    int *by_index;             /* if it is not: its ranks in that order, once they are needed */
+};
+
+/* The peer table's index of a member. It makes no struct bh_peer, and so suits a scan. */
+int bh_group_index(const struct bh_group *group, int rank);
+
+static inline struct bh_peer *bh_group_peer(const struct bh_group *group, int rank)
+{
+    return bh_likely(group->pointers != NULL) ? group->pointers[rank]
+                                              : bh_peer_at(bh_group_index(group, rank));
+}
+
+/* Each returns one reference, which the caller owns. */
 struct bh_group *bh_group_create(struct bh_peer *const *peers, int size);
+struct bh_group *bh_group_of_indices(const int *indices, int size);
+struct bh_group *bh_group_of_range(int first_index, int size);
+
+/* `ranks` ascend. It takes time for each run and each of them, and not for each member. */
+struct bh_group *bh_group_without(const struct bh_group *group, const int *ranks, int count);
+
 struct bh_group *bh_group_retain(struct bh_group *group);
 void bh_group_release(struct bh_group *group);
 
-/* MPI_UNDEFINED for an outsider. Constant time after the first call. */
-int bh_group_rank_of(struct bh_group *group, const struct bh_peer *peer);
+/* MPI_UNDEFINED for an outsider. Logarithmic time after the first call. */
+int bh_group_rank_of_index(struct bh_group *group, int index);
+
+static inline int bh_group_rank_of(struct bh_group *group, const struct bh_peer *peer)
+{
+    return bh_group_rank_of_index(group, peer->index);
+}
 
 /* MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */
 int bh_group_compare(struct bh_group *a, struct bh_group *b);

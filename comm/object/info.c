@@ -1,9 +1,10 @@
 #include "comm/object/info.h"
 
 #include "comm/object/errhandler.h"
-#include "comm/object/handle.h"
-#include "runtime/job.h"
+#include "comm/object/object.h"
+#include "runtime/proc/job.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,14 +16,26 @@ struct pair {
 };
 
 struct bh_info {
+    struct bh_object object;
     struct pair *pairs;
     int count;
-    MPI_Info handle; /* NULL until the program gets it */
 };
+
+/* Descriptions of the environment. Each is built on first use and never freed, since another thread
+ * may be reading it. They live outside the instance, and so have no init or fini. */
+static struct {
+    pthread_mutex_t mutex;
+    struct bh_info *first; /* what MPI_Info_create_env copies */
+    /* MPI_INFO_ENV. Before MPI_Init it lacks what only the launcher knows. */
+    struct bh_info *before_init, *after_init;
+} environment = {PTHREAD_MUTEX_INITIALIZER};
 
 struct bh_info *bh_info_create(void)
 {
-    return bh_alloc(sizeof(struct bh_info));
+    struct bh_info *info = bh_alloc(sizeof *info);
+
+    bh_object_init(&info->object, BH_OBJECT_INFO);
+    return info;
 }
 
 struct bh_info *bh_info_copy(const struct bh_info *info)
@@ -42,7 +55,7 @@ void bh_info_destroy(struct bh_info *info)
         free(info->pairs[i].key);
         free(info->pairs[i].value);
     }
-    bh_handle_retire(info->handle);
+    bh_handle_retire(&info->object);
     free(info->pairs);
     free(info);
 }
@@ -107,11 +120,11 @@ const char *bh_info_key(const struct bh_info *info, int index)
     return info->pairs[index].key;
 }
 
-/* The kernel's copy serves also where the program passed no arguments to MPI_Init. */
+/* The kernel's copy serves also where the application passed no arguments to MPI_Init. */
 static void describe_command_line(struct bh_info *info)
 {
     char line[MPI_MAX_INFO_VAL];
-    FILE *file = fopen("/proc/self/cmdline", "re");
+    FILE *file = fopen("/proc/thread-self/cmdline", "re");
     size_t length, arguments;
 
     if (file == NULL)
@@ -129,16 +142,16 @@ static void describe_command_line(struct bh_info *info)
     bh_info_set(info, "argv", line + arguments);
 }
 
-struct bh_info *bh_info_of_environment(void)
+static struct bh_info *describe_environment(void)
 {
     struct bh_info *info = bh_info_create();
     char directory[MPI_MAX_INFO_VAL];
     struct utsname system;
 
     describe_command_line(info);
-    if (bh_job.size > 0)
+    if (bh_job.phase >= BH_JOB_RUNNING)
         bh_info_set_number(info, "maxprocs", bh_job.size);
-    bh_info_set(info, "mpi_initial_errhandler", bh_errhandler_initial()->name);
+    bh_info_set(info, "mpi_initial_errhandler", bh_errhandler_initial_anytime()->name);
     if (uname(&system) == 0) {
         bh_info_set(info, "host", system.nodename);
         bh_info_set(info, "arch", system.machine);
@@ -148,29 +161,36 @@ struct bh_info *bh_info_of_environment(void)
     return info;
 }
 
-static struct bh_info *environment(void)
+static struct bh_info *describe_once(struct bh_info **place)
 {
-    static struct bh_info *info;
+    struct bh_info *info;
 
-    /* A copy from before MPI_Init lacks what only the launcher knows. */
-    if (info == NULL || (bh_job.size > 0 && find(info, "maxprocs") == NULL)) {
-        bh_info_destroy(info);
-        info = bh_info_of_environment();
-    }
+    pthread_mutex_lock(&environment.mutex);
+    if (*place == NULL)
+        *place = describe_environment();
+    info = *place;
+    pthread_mutex_unlock(&environment.mutex);
     return info;
+}
+
+struct bh_info *bh_info_copy_of_environment(void)
+{
+    return bh_info_copy(describe_once(&environment.first));
 }
 
 int bh_info_check(MPI_Info handle, struct bh_info **info)
 {
-    *info = handle == MPI_INFO_ENV ? environment() : bh_handle_object(BH_HANDLE_INFO, handle);
+    if (handle == MPI_INFO_ENV)
+        *info = describe_once(bh_job.phase >= BH_JOB_RUNNING ? &environment.after_init
+                                                             : &environment.before_init);
+    else
+        *info = bh_handle_object(BH_OBJECT_INFO, handle);
     if (*info == NULL && handle != MPI_INFO_NULL)
-        return bh_handle_refuse(MPI_ERR_INFO, "info", false, "info object");
+        return bh_handle_reject(MPI_ERR_INFO, "info", false, "info object");
     return MPI_SUCCESS;
 }
 
 MPI_Info bh_info_to_handle(struct bh_info *info)
 {
-    info->handle = bh_handle_create(BH_HANDLE_INFO, info);
-    bh_handle_hold(info->handle);
-    return info->handle;
+    return bh_handle_hand_out(&info->object);
 }

@@ -1,18 +1,14 @@
-"""A resilient program with mpi4py: it computes pi in rounds, and repeats a round in which a rank
+"""A resilient mpi4py application: it computes pi in rounds, and repeats a round in which a rank
 died, with the ranks that are left.
 
-    bulkhead run -n 4 python3 -m mpi4py shrink.py 2     # rank 2 dies in round 5
+    bulkhead run -n 4 python shrink.py 2     # rank 2 dies in round 5
 """
 
 import os
 import signal
 import sys
 
-import mpi4py
-
-# Otherwise reductions of Python objects run on a hidden communicator, which Revoke does not reach.
-mpi4py.rc(fast_reduce=False)
-from mpi4py import MPI  # noqa: E402
+from mpi4py import MPI
 
 ROUNDS = 10
 POINTS = 10_000  # in each round
@@ -45,15 +41,15 @@ def try_round(number: int, comm: MPI.Intracomm) -> float | None:
 
 
 def main() -> None:
-    victim = int(sys.argv[1]) if len(sys.argv) > 1 else -1
+    failing = int(sys.argv[1]) if len(sys.argv) > 1 else -1
     comm = MPI.COMM_WORLD.Dup()
     pi, number = 0.0, 0
     while number < ROUNDS:
-        if MPI.COMM_WORLD.rank == victim and number == ROUNDS // 2:
+        if MPI.COMM_WORLD.rank == failing and number == ROUNDS // 2:
             os.kill(os.getpid(), signal.SIGKILL)
         total = try_round(number, comm)
         if total is None:
-            survivors = comm.Shrink()
+            survivors = MPI.Intracomm(comm.Shrink())
             comm.Free()
             comm = survivors
         else:

@@ -1,8 +1,8 @@
 /* Data-parallel training that outlives a rank: logistic regression by gradient descent.
  *
- *     bulkhead run -n 4 training [VICTIM STEP]
+ *     bulkhead run -n 4 training [FAILING STEP]
  *
- * Each rank keeps a share of the samples on its GPU, and the gradient is summed there. Rank VICTIM
+ * Each rank keeps a share of the samples on its GPU, and the gradient is summed there. Rank FAILING
  * kills itself at STEP; the others share out its samples, go back to the last checkpoint, and reach
  * the same loss as an undisturbed run. */
 #include <bulkhead.h>
@@ -80,7 +80,7 @@ __global__ void descend(float *weights, const float *gradient)
     weights[threadIdx.x] -= RATE * gradient[threadIdx.x];
 }
 
-/* A rank whose GPU has failed just leaves; to the others that is a death like any other. */
+/* A rank whose GPU has failed just leaves; to the others that is a failure like any other. */
 static void check(cudaError_t error)
 {
     if (error == cudaSuccess)
@@ -131,7 +131,7 @@ static int take_step(bulkhead_team *team, const Share &share, Model &model)
     return bulkhead_save(team);
 }
 
-static int train(bulkhead_team *team, Share &share, Model &model, int victim, int fatal_step)
+static int train(bulkhead_team *team, Share &share, Model &model, int failing, int fatal_step)
 {
     int found, error;
 
@@ -144,7 +144,7 @@ static int train(bulkhead_team *team, Share &share, Model &model, int victim, in
     if (error == MPI_SUCCESS && team->rank == 0 && team->repairs > 0)
         printf("going on from step %d with %d ranks\n", model.step, team->size);
     while (error == MPI_SUCCESS && model.step < STEPS) {
-        if (team->origin == victim && model.step == fatal_step)
+        if (team->origin == failing && model.step == fatal_step)
             raise(SIGKILL);
         error = take_step(team, share, model);
     }
@@ -153,7 +153,7 @@ static int train(bulkhead_team *team, Share &share, Model &model, int victim, in
 
 int main(int argc, char **argv)
 {
-    int victim = argc == 3 ? atoi(argv[1]) : -1, fatal_step = argc == 3 ? atoi(argv[2]) : -1;
+    int failing = argc == 3 ? atoi(argv[1]) : -1, fatal_step = argc == 3 ? atoi(argv[2]) : -1;
     bulkhead_team *team;
     int error;
 
@@ -176,7 +176,7 @@ int main(int argc, char **argv)
     bulkhead_protect_slice(team, 0, model.weights, FEATURES * sizeof(float), 0);
     bulkhead_protect_slice(team, 1, &model.step, sizeof model.step, 0);
     do
-        error = train(team, share, model, victim, fatal_step);
+        error = train(team, share, model, failing, fatal_step);
     while (bulkhead_commit(team, error == MPI_SUCCESS) != MPI_SUCCESS &&
            (error = bulkhead_repair(team)) == MPI_SUCCESS);
     bulkhead_finish(&team);

@@ -1,28 +1,23 @@
 #include "ft/agree/agree.h"
 
-#include "comm/activity.h"
-#include "comm/context.h"
-#include "ft/agree/council.h"
-#include "ft/agree/policy.h"
-#include "runtime/log.h"
+#include "comm/communicator/context_id.h"
+#include "comm/ops/wait_state.h"
+#include "ft/agree/absent.h"
+#include "ft/agree/driver.h"
+#include "ft/agree/uniform.h"
+#include "ft/event_log.h"
+#include "runtime/util/log.h"
 
 #include <stdlib.h>
 
-/* The marks of a vote: a decision with both exposes an erroneous program. */
-enum {
-    MARK_AGREE = 1,
-    MARK_SHRINK = 2
-};
-
 struct agreement {
     struct bh_request request;
-    struct bh_ballot ballot;
+    struct bh_agree_request agree;
     int *flag;
+    MPI_Group *failed;
     MPI_Comm *shrunk;
-    struct bh_proposal proposal;
+    struct bh_context_proposal proposal;
 };
-
-static void (*shrink_observer)(struct bh_comm *parent, struct bh_comm *child);
 
 static void destroy(struct bh_request *request)
 {
@@ -30,42 +25,65 @@ static void destroy(struct bh_request *request)
     free(bh_container_of(request, struct agreement, request));
 }
 
-static const struct bh_request_class agreement_kind = {.destroy = destroy};
+static void describe(const struct bh_request *request, struct bh_wait_description *description)
+{
+    bh_wait_describe(
+        description,
+        (struct bh_dependency){
+            request->comm->context, .round_kind = BH_ROUND_AGREEMENT,
+            .round = bh_container_of(request, struct agreement, request)->agree.number});
+}
+
+static const struct bh_request_ops agreement_ops = {.destroy = destroy, .describe = describe};
 
 static struct agreement *create(struct bh_comm *comm)
 {
     struct agreement *agreement = bh_alloc(sizeof *agreement);
 
-    /* The vote should name every death that this process could know of. */
+    bh_assert_locked();
+    /* The vote should name every failure that this process could know of. */
     bh_progress_check();
     bh_comm_retain(comm);
-    bh_request_init(&agreement->request, &agreement_kind, comm);
-    bh_ballot_reserve(&agreement->ballot, comm, BH_SERIES_PROGRAM);
+    bh_request_init(&agreement->request, &agreement_ops, comm);
+    bh_agree_request_reserve(&agreement->agree, comm, BH_SERIES_APPLICATION);
     return agreement;
 }
 
-static int check_marks(const struct bh_vote *decision)
+static struct bh_peer *listed(const struct bh_agree_request *agree, const struct bh_vote *decision,
+                              uint32_t index)
 {
-    if (decision->marks != (MARK_AGREE | MARK_SHRINK))
-        return MPI_SUCCESS;
-    return bh_error(MPI_ERR_OTHER,
-                    "some ranks called agree where others called shrink; all must make these calls "
-                    "on a communicator in the same order");
+    return bh_agree_context_peer(agree->context, bh_vote_failed_member(decision, index));
 }
 
-static void conclude_agree(struct bh_ballot *ballot, const struct bh_vote *decision)
+/* Exposes an erroneous application, in which not all members have made the same call. */
+static int check_calls(const struct bh_agree_request *agree, const struct bh_vote *decision)
 {
-    struct agreement *agreement = bh_container_of(ballot, struct agreement, ballot);
+    bool has_finalized = decision->marks & BH_MARK_FINALIZE;
+
+    for (uint32_t i = 0; i < decision->failure_count; i++)
+        has_finalized |= !listed(agree, decision, i)->dead;
+    if (has_finalized)
+        return bh_error(MPI_ERR_OTHER, "a member of the communicator has called MPI_Finalize");
+    if ((decision->marks & (decision->marks - 1)) == 0)
+        return MPI_SUCCESS;
+    return bh_error(MPI_ERR_OTHER,
+                    "some ranks called %s where others called %s; all must make these calls "
+                    "on a communicator in the same order",
+                    decision->marks & BH_MARK_AGREE ? "agree" : "agree_failed",
+                    decision->marks & BH_MARK_SHRINK ? "shrink" : "agree_failed");
+}
+
+static void complete_agree(struct bh_agree_request *agree, const struct bh_vote *decision)
+{
+    struct agreement *agreement = bh_container_of(agree, struct agreement, agree);
     struct bh_comm *comm = agreement->request.comm;
-    int side = bh_council_local_side(ballot->council) ^ bh_comm_is_inter(comm);
-    int error = check_marks(decision);
+    int side = bh_agree_context_local_side(agree->context) ^ bh_comm_is_inter(comm);
+    int error = check_calls(agree, decision);
 
     *agreement->flag = (int)decision->flags[side];
     for (uint32_t i = 0; i < decision->failure_count && error == MPI_SUCCESS; i++) {
         if (!bh_vote_is_acknowledged(decision, i))
-            error = bh_comm_explain(
-                comm, MPIX_ERR_PROC_FAILED,
-                bh_council_peer(ballot->council, bh_vote_failed_member(decision, i)));
+            error = bh_comm_explain(comm, MPIX_ERR_PROC_FAILED, listed(agree, decision, i));
     }
     bh_request_complete(&agreement->request, error);
 }
@@ -78,12 +96,40 @@ struct bh_request *bh_agree_begin(struct bh_comm *comm, int *flag)
         comm->acknowledged > 0 ? bh_comm_failed_group(comm, comm->acknowledged) : NULL;
 
     agreement->flag = flag;
-    agreement->ballot.conclude = conclude_agree;
-    vote.marks = MARK_AGREE;
-    vote.flags[bh_council_local_side(agreement->ballot.council)] = (uint32_t)*flag;
-    bh_ballot_cast(&agreement->ballot, &vote, acknowledged);
+    agreement->agree.complete = complete_agree;
+    vote.marks = BH_MARK_AGREE;
+    vote.flags[bh_agree_context_local_side(agreement->agree.context)] = (uint32_t)*flag;
+    bh_agree_request_contribute(&agreement->agree, &vote, acknowledged);
     if (acknowledged != NULL)
         bh_group_release(acknowledged);
+    return &agreement->request;
+}
+
+static void complete_agree_failed(struct bh_agree_request *agree, const struct bh_vote *decision)
+{
+    struct agreement *agreement = bh_container_of(agree, struct agreement, agree);
+    int error = check_calls(agree, decision);
+    uint32_t count = error == MPI_SUCCESS ? decision->failure_count : 0;
+    struct bh_peer **peers = bh_alloc(count * sizeof(struct bh_peer *));
+
+    for (uint32_t i = 0; i < count; i++) {
+        peers[i] = listed(agree, decision, i);
+        bh_failure_mark_handled(peers[i]);
+    }
+    *agreement->failed = bh_group_to_handle(bh_group_create(peers, (int)count));
+    free(peers);
+    bh_request_complete(&agreement->request, error);
+}
+
+struct bh_request *bh_agree_failed_begin(struct bh_comm *comm, MPI_Group *failed)
+{
+    struct agreement *agreement = create(comm);
+    struct bh_vote vote = BH_VOTE_BLANK(BH_VOTE_UP);
+
+    agreement->failed = failed;
+    agreement->agree.complete = complete_agree_failed;
+    vote.marks = BH_MARK_AGREE_FAILED;
+    bh_agree_request_contribute(&agreement->agree, &vote, NULL);
     return &agreement->request;
 }
 
@@ -95,20 +141,40 @@ static struct bh_group *survivors_of(struct bh_group *group, int first,
     if (decision->failure_count == 0)
         return bh_group_retain(group);
 
-    struct bh_peer **peers = bh_alloc((size_t)group->size * sizeof(struct bh_peer *));
+    int *ranks = bh_alloc(decision->failure_count * sizeof *ranks);
     int count = 0;
 
-    for (int rank = 0; rank < group->size; rank++) {
-        if (bh_vote_lists(decision, first + rank))
-            bh_failure_mark_handled(group->peers[rank]);
-        else
-            peers[count++] = group->peers[rank];
+    for (uint32_t i = 0; i < decision->failure_count; i++) {
+        int rank = bh_vote_failed_member(decision, i) - first;
+
+        if (rank >= 0 && rank < group->size) {
+            bh_failure_mark_handled(bh_group_peer(group, rank));
+            ranks[count++] = rank;
+        }
     }
 
-    struct bh_group *survivors = count > 0 ? bh_group_create(peers, count) : NULL;
+    struct bh_group *survivors = count < group->size ? bh_group_without(group, ranks, count) : NULL;
 
-    free(peers);
+    free(ranks);
     return survivors;
+}
+
+static void record_shrink(const struct bh_comm *parent, struct bh_comm *child)
+{
+    struct bh_ft_log_entry entry = {BH_FT_LOG_SHRINK,
+                                    .context = parent->context,
+                                    .new_context = child->context,
+                                    .size = bh_comm_local_member(parent, parent->size),
+                                    .new_size = bh_comm_local_member(child, child->size),
+                                    .new_rank = child->rank};
+
+    bh_comm_registry_lock();
+    child->shrinks = parent->shrinks;
+    child->shrinks.latest[child->shrinks.count++ % BH_SHRINK_HISTORY] =
+        (struct bh_shrink_record){parent->context, (uint64_t)entry.size};
+    bh_comm_registry_unlock();
+    memcpy(entry.name, parent->properties.name, sizeof entry.name);
+    bh_ft_log_append(&entry);
 }
 
 static MPI_Comm build_shrunk(struct bh_comm *comm, int local_side, const struct bh_vote *decision)
@@ -123,9 +189,8 @@ static MPI_Comm build_shrunk(struct bh_comm *comm, int local_side, const struct 
     if (!is_inter || remote != NULL) {
         struct bh_comm *shrunk = bh_comm_create(decision->proposal, local, remote, comm);
 
-        if (shrink_observer != NULL)
-            shrink_observer(comm, shrunk);
-        handle = shrunk->handle;
+        record_shrink(comm, shrunk);
+        handle = shrunk->object.handle;
     }
     bh_group_release(local);
     if (remote != NULL)
@@ -133,16 +198,16 @@ static MPI_Comm build_shrunk(struct bh_comm *comm, int local_side, const struct 
     return handle;
 }
 
-static void conclude_shrink(struct bh_ballot *ballot, const struct bh_vote *decision)
+static void complete_shrink(struct bh_agree_request *agree, const struct bh_vote *decision)
 {
-    struct agreement *agreement = bh_container_of(ballot, struct agreement, ballot);
-    int error = check_marks(decision);
+    struct agreement *agreement = bh_container_of(agree, struct agreement, agree);
+    int error = check_calls(agree, decision);
 
     *agreement->shrunk = MPI_COMM_NULL;
     if (error == MPI_SUCCESS)
-        *agreement->shrunk =
-            build_shrunk(agreement->request.comm, bh_council_local_side(ballot->council), decision);
-    bh_proposal_close(&agreement->proposal);
+        *agreement->shrunk = build_shrunk(agreement->request.comm,
+                                          bh_agree_context_local_side(agree->context), decision);
+    bh_context_proposal_close(&agreement->proposal);
     bh_request_complete(&agreement->request, error);
 }
 
@@ -152,41 +217,33 @@ struct bh_request *bh_shrink_begin(struct bh_comm *comm, MPI_Comm *shrunk)
     struct bh_vote vote = BH_VOTE_BLANK(BH_VOTE_UP);
 
     agreement->shrunk = shrunk;
-    agreement->ballot.conclude = conclude_shrink;
-    bh_proposal_open(&agreement->proposal);
-    vote.marks = MARK_SHRINK;
+    agreement->agree.complete = complete_shrink;
+    bh_context_proposal_open(&agreement->proposal);
+    vote.marks = BH_MARK_SHRINK;
     vote.proposal = agreement->proposal.context;
-    bh_ballot_cast(&agreement->ballot, &vote, NULL);
+    bh_agree_request_contribute(&agreement->agree, &vote, NULL);
     return &agreement->request;
 }
 
-void bh_shrink_observe(void (*observer)(struct bh_comm *parent, struct bh_comm *child))
+void bh_agree_without(uint64_t context, const struct bh_peer *finalized)
 {
-    shrink_observer = observer;
+    bh_assert_locked();
+    bh_agree_contexts_drop(context, finalized);
 }
 
 uint64_t bh_agree_count(uint64_t context)
 {
-    return bh_council_ballot_count(context, BH_SERIES_PROGRAM);
+    return bh_agree_context_round_count(context, BH_SERIES_APPLICATION);
 }
 
-uint64_t bh_verdict_count(uint64_t context)
+uint64_t bh_uniform_count(uint64_t context)
 {
-    return bh_council_ballot_count(context, BH_SERIES_VERDICTS);
-}
-
-static void name_round(const struct bh_request *request, struct bh_awaited *awaited)
-{
-    if (request->kind == &agreement_kind) {
-        awaited->round_kind = BH_ROUND_AGREEMENT;
-        awaited->round = bh_container_of(request, struct agreement, request)->ballot.number;
-    } else if (bh_policy_awaits_verdict(request->comm, &awaited->round)) {
-        awaited->round_kind = BH_ROUND_VERDICT;
-    }
+    return bh_agree_context_round_count(context, BH_SERIES_UNIFORM);
 }
 
 int bh_acknowledge(struct bh_comm *comm, int count)
 {
+    bh_assert_locked();
     count = BH_MIN(count, bh_comm_failed_count(comm));
     if (count > comm->acknowledged) {
         comm->acknowledged = count;
@@ -195,30 +252,31 @@ int bh_acknowledge(struct bh_comm *comm, int count)
     return comm->acknowledged;
 }
 
-/* The policy casts a last ballot, which must precede the retirement. */
+/* The policy contributes to one more round, which must precede the closing round. */
 static void on_destroyed(struct bh_comm *comm)
 {
-    bh_policy_destroy(comm);
-    bh_councils_retire(comm);
+    bh_uniform_destroy(comm);
+    bh_agree_contexts_close(comm);
 }
 
-void bh_agree_start(void)
+void bh_agree_init(void)
 {
     static const struct bh_comm_observer observer = {.destroyed = on_destroyed};
 
-    bh_councils_start();
-    bh_policy_start();
+    bh_agree_contexts_init();
+    bh_uniform_init();
     bh_comm_observe(&observer);
-    bh_activity_name_rounds(name_round);
 }
 
-void bh_agree_farewell(void)
+void bh_agree_finalize_barrier(void)
 {
-    bh_councils_adjourn();
-    bh_policy_stop();
+    bh_absent_votes_begin();
+    bh_agree_contexts_barrier();
+    bh_absent_votes_end();
+    bh_uniform_fini();
 }
 
-void bh_agree_stop(void)
+void bh_agree_fini(void)
 {
-    bh_councils_stop();
+    bh_agree_contexts_fini();
 }

@@ -3,7 +3,7 @@
 #ifndef BH_FT_AGREE_VOTE_H
 #define BH_FT_AGREE_VOTE_H
 
-#include "runtime/util.h"
+#include "runtime/util/util.h"
 
 enum bh_vote_kind {
     BH_VOTE_UP,       /* to the parent: the sum of the sender's subtree */
@@ -12,7 +12,7 @@ enum bh_vote_kind {
     BH_VOTE_KINDS
 };
 
-/* 32 bytes without failures, which is what shares a cache line with a note's header. */
+/* 32 bytes without failures, which is what shares a cache line with an active message's header. */
 struct bh_vote {
     uint16_t kind;
     uint16_t marks; /* OR */

@@ -1,4 +1,4 @@
-/* Part of mpi.h: User-Level Failure Mitigation (ULFM). */
+/* Part of mpi.h: the constants of User-Level Failure Mitigation (ULFM). */
 #ifndef BULKHEAD_MPI_ABI_FAULT_TOLERANCE_H
 #define BULKHEAD_MPI_ABI_FAULT_TOLERANCE_H
 
@@ -17,29 +17,6 @@
 /* The key of a predefined attribute whose value is true: failures can be survived. */
 #define MPIX_FT 599
 #define MPI_FT MPIX_FT
-
-BULKHEAD_CALL(int, MPIX_Comm_revoke, (MPI_Comm comm));
-BULKHEAD_CALL(int, MPIX_Comm_is_revoked, (MPI_Comm comm, int *flag));
-BULKHEAD_CALL(int, MPIX_Comm_get_failed, (MPI_Comm comm, MPI_Group *failed));
-BULKHEAD_CALL(int, MPIX_Comm_ack_failed, (MPI_Comm comm, int num_to_ack, int *num_acked));
-BULKHEAD_CALL(int, MPIX_Comm_failure_ack, (MPI_Comm comm));
-BULKHEAD_CALL(int, MPIX_Comm_failure_get_acked, (MPI_Comm comm, MPI_Group *acked));
-BULKHEAD_CALL(int, MPIX_Comm_agree, (MPI_Comm comm, int *flag));
-BULKHEAD_CALL(int, MPIX_Comm_iagree, (MPI_Comm comm, int *flag, MPI_Request *request));
-BULKHEAD_CALL(int, MPIX_Comm_shrink, (MPI_Comm comm, MPI_Comm *newcomm));
-BULKHEAD_CALL(int, MPIX_Comm_ishrink, (MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request));
-
-/* The same calls, as the draft for the standard spells them. */
-BULKHEAD_CALL(int, MPI_Comm_revoke, (MPI_Comm comm));
-BULKHEAD_CALL(int, MPI_Comm_is_revoked, (MPI_Comm comm, int *flag));
-BULKHEAD_CALL(int, MPI_Comm_get_failed, (MPI_Comm comm, MPI_Group *failed));
-BULKHEAD_CALL(int, MPI_Comm_ack_failed, (MPI_Comm comm, int num_to_ack, int *num_acked));
-BULKHEAD_CALL(int, MPI_Comm_failure_ack, (MPI_Comm comm));
-BULKHEAD_CALL(int, MPI_Comm_failure_get_acked, (MPI_Comm comm, MPI_Group *acked));
-BULKHEAD_CALL(int, MPI_Comm_agree, (MPI_Comm comm, int *flag));
-BULKHEAD_CALL(int, MPI_Comm_iagree, (MPI_Comm comm, int *flag, MPI_Request *request));
-BULKHEAD_CALL(int, MPI_Comm_shrink, (MPI_Comm comm, MPI_Comm *newcomm));
-BULKHEAD_CALL(int, MPI_Comm_ishrink, (MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request));
 
 /* mpi4py assumes that a library with the standard ABI lacks all this, and would silently turn
  * shrink into dup and agree into allreduce. These are the macros by which it learns better. */

@@ -13,6 +13,10 @@ typedef struct {
     int MPI_internal[5];
 } MPI_Status;
 
+/* These two are beyond the standard ABI. A status has the same layout in C and in Fortran. */
+typedef int MPI_Fint;
+typedef MPI_Status MPI_F08_status;
+
 typedef struct MPI_ABI_Comm *MPI_Comm;
 typedef struct MPI_ABI_Datatype *MPI_Datatype;
 typedef struct MPI_ABI_Errhandler *MPI_Errhandler;
@@ -24,6 +28,7 @@ typedef struct MPI_ABI_Op *MPI_Op;
 typedef struct MPI_ABI_Request *MPI_Request;
 typedef struct MPI_ABI_Session *MPI_Session;
 typedef struct MPI_ABI_Win *MPI_Win;
+typedef struct MPIX_ABI_Stream *MPIX_Stream; /* MPICH's extension */
 
 typedef struct MPI_ABI_T_enum *MPI_T_enum;
 typedef struct MPI_ABI_T_cvar_handle *MPI_T_cvar_handle;

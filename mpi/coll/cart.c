@@ -1,11 +1,9 @@
-/* Entry points of Cartesian topologies. */
+/* The calls on Cartesian topologies. */
 #include "mpi/coll/topology.h"
 
-/* Finds the grid's number of ranks. */
-static int check_grid(const struct bh_comm *comm, int ndims, const int *dims, const int *periods,
-                      int *size)
+static int check_grid(const struct bh_comm *comm, int ndims, const int *dims, const int *periods)
 {
-    int error = bh_check_intracomm(comm);
+    int size = 1, error = bh_check_intracomm(comm);
 
     if (error == MPI_SUCCESS && ndims < 0)
         error = bh_error(MPI_ERR_DIMS, "ndims is %d, which is negative", ndims);
@@ -13,75 +11,48 @@ static int check_grid(const struct bh_comm *comm, int ndims, const int *dims, co
         error = bh_check_array(dims, ndims, "dims");
     if (error == MPI_SUCCESS)
         error = bh_check_array(periods, ndims, "periods");
-    *size = 1;
     for (int i = 0; error == MPI_SUCCESS && i < ndims; i++) {
         if (dims[i] <= 0)
             return bh_error(MPI_ERR_DIMS, "dims[%d] is %d; it must be positive", i, dims[i]);
-        if (dims[i] > comm->size / *size)
+        if (dims[i] > comm->size / size)
             return bh_error(MPI_ERR_ARG, "dims needs more than the %d ranks of comm", comm->size);
-        *size *= dims[i];
+        size *= dims[i];
     }
     return error;
 }
 
-int PMPI_Cart_create(MPI_Comm comm_old, int ndims, const int dims[], const int periods[],
-                     int reorder BH_UNUSED, MPI_Comm *comm_cart)
+static int check_cart(const struct bh_comm *comm)
 {
-    struct bh_comm *comm = NULL, *made = NULL;
-    int size, error = bh_enter_constructor(__func__, comm_old, MPI_INFO_NULL, comm_cart, &comm);
-
-    if (error == MPI_SUCCESS)
-        error = check_grid(comm, ndims, dims, periods, &size);
-    if (error == MPI_SUCCESS)
-        error = bh_cart_create(comm, ndims, dims, periods, &made);
-    return bh_leave_constructor(comm, error, made, MPI_INFO_NULL, comm_cart);
+    return bh_check_topology(comm, MPI_CART);
 }
-BH_ALIAS(MPI_Cart_create);
 
-int PMPI_Cart_map(MPI_Comm handle, int ndims, const int dims[], const int periods[], int *newrank)
+static int check_per_dimension(const struct bh_comm *comm, const int *array, const char *name)
 {
-    struct bh_comm *comm = NULL;
-    int size, error = bh_enter_comm(__func__, handle, &comm);
-
-    if (error == MPI_SUCCESS)
-        error = check_grid(comm, ndims, dims, periods, &size);
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(newrank, comm->rank < size ? comm->rank : MPI_UNDEFINED, "newrank");
-    return bh_leave(comm, error);
+    return bh_check_array(array, bh_virtual_topology_of(comm)->dimensions, name);
 }
-BH_ALIAS(MPI_Cart_map);
 
-int PMPI_Cart_sub(MPI_Comm handle, const int remain_dims[], MPI_Comm *newcomm)
+static int check_direction(const struct bh_comm *comm, int direction)
 {
-    const struct bh_virtual_topology *grid = NULL;
-    struct bh_comm *comm = NULL, *made = NULL;
-    int error = bh_enter_topology(__func__, handle, MPI_CART, &comm, &grid);
+    int dimensions = bh_virtual_topology_of(comm)->dimensions;
 
-    if (error == MPI_SUCCESS)
-        error = bh_check_array(remain_dims, grid->dimensions, "remain_dims");
-    if (error == MPI_SUCCESS)
-        error = bh_check_pointer(newcomm, "newcomm");
-    if (error == MPI_SUCCESS)
-        error = bh_cart_sub(comm, remain_dims, &made);
-    return bh_leave_constructor(comm, error, made, MPI_INFO_NULL, newcomm);
+    if (direction < 0 || direction >= dimensions)
+        return bh_error(MPI_ERR_ARG, "direction is %d, but the grid has %d dimensions", direction,
+                        dimensions);
+    return MPI_SUCCESS;
 }
-BH_ALIAS(MPI_Cart_sub);
 
-int PMPI_Cartdim_get(MPI_Comm handle, int *ndims)
+static int map_rank(const struct bh_comm *comm, int ndims, const int *dims)
 {
-    const struct bh_virtual_topology *grid = NULL;
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_topology(__func__, handle, MPI_CART, &comm, &grid);
+    int size = 1;
 
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(ndims, grid->dimensions, "ndims");
-    return bh_leave(comm, error);
+    for (int i = 0; i < ndims; i++)
+        size *= dims[i];
+    return comm->rank < size ? comm->rank : MPI_UNDEFINED;
 }
-BH_ALIAS(MPI_Cartdim_get);
 
-static int export_coordinates(const struct bh_virtual_topology *grid, int rank, int maxdims,
-                              int *coords)
+static int cart_coords(const struct bh_comm *comm, int rank, int maxdims, int *coords)
 {
+    const struct bh_virtual_topology *grid = bh_virtual_topology_of(comm);
     int error = bh_check_array(coords, grid->dimensions, "coords");
 
     if (error == MPI_SUCCESS && maxdims < grid->dimensions)
@@ -92,77 +63,43 @@ static int export_coordinates(const struct bh_virtual_topology *grid, int rank, 
     return error;
 }
 
-int PMPI_Cart_get(MPI_Comm handle, int maxdims, int dims[], int periods[], int coords[])
+static int cart_get(const struct bh_comm *comm, int maxdims, int *dims, int *periods, int *coords)
 {
-    const struct bh_virtual_topology *grid = NULL;
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_topology(__func__, handle, MPI_CART, &comm, &grid);
+    const struct bh_virtual_topology *grid = bh_virtual_topology_of(comm);
+    int error = cart_coords(comm, comm->rank, maxdims, coords);
 
-    if (error == MPI_SUCCESS)
-        error = export_coordinates(grid, comm->rank, maxdims, coords);
     if (error == MPI_SUCCESS)
         error = bh_export_ints(dims, maxdims, grid->sizes, grid->dimensions, "dims");
     if (error == MPI_SUCCESS)
         error = bh_export_ints(periods, maxdims, grid->periodic, grid->dimensions, "periods");
-    return bh_leave(comm, error);
+    return error;
 }
-BH_ALIAS(MPI_Cart_get);
 
-int PMPI_Cart_coords(MPI_Comm handle, int rank, int maxdims, int coords[])
+static int cart_rank(const struct bh_comm *comm, const int *coords, int *rank)
 {
-    const struct bh_virtual_topology *grid = NULL;
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_topology(__func__, handle, MPI_CART, &comm, &grid);
+    const struct bh_virtual_topology *grid = bh_virtual_topology_of(comm);
+    int found = 0;
 
-    if (error == MPI_SUCCESS)
-        error = bh_check_rank_below(rank, comm->size, "rank");
-    if (error == MPI_SUCCESS)
-        error = export_coordinates(grid, rank, maxdims, coords);
-    return bh_leave(comm, error);
-}
-BH_ALIAS(MPI_Cart_coords);
-
-int PMPI_Cart_rank(MPI_Comm handle, const int coords[], int *rank)
-{
-    const struct bh_virtual_topology *grid = NULL;
-    struct bh_comm *comm = NULL;
-    int found = 0, error = bh_enter_topology(__func__, handle, MPI_CART, &comm, &grid);
-
-    if (error == MPI_SUCCESS)
-        error = bh_check_array(coords, grid->dimensions, "coords");
-    for (int i = 0; error == MPI_SUCCESS && i < grid->dimensions; i++) {
+    for (int i = 0; i < grid->dimensions; i++) {
         found = bh_cart_step(grid, found, i, coords[i]);
         if (found == MPI_PROC_NULL)
-            error = bh_error(MPI_ERR_ARG,
-                             "coords[%d] is %d; that dimension is not periodic and ends at %d", i,
-                             coords[i], grid->sizes[i] - 1);
+            return bh_error(MPI_ERR_ARG,
+                            "coords[%d] is %d; that dimension is not periodic and ends at %d", i,
+                            coords[i], grid->sizes[i] - 1);
     }
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(rank, found, "rank");
-    return bh_leave(comm, error);
+    return bh_export_ints(rank, 1, &found, 1, "rank");
 }
-BH_ALIAS(MPI_Cart_rank);
 
-int PMPI_Cart_shift(MPI_Comm handle, int direction, int disp, int *rank_source, int *rank_dest)
+static int cart_shift(const struct bh_comm *comm, int direction, int disp, int *source, int *dest)
 {
-    const struct bh_virtual_topology *grid = NULL;
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_topology(__func__, handle, MPI_CART, &comm, &grid);
+    const struct bh_virtual_topology *grid = bh_virtual_topology_of(comm);
 
-    if (error == MPI_SUCCESS && (direction < 0 || direction >= grid->dimensions))
-        error = bh_error(MPI_ERR_ARG, "direction is %d, but the grid has %d dimensions", direction,
-                         grid->dimensions);
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(
-            rank_source, bh_cart_step(grid, comm->rank, direction, -(int64_t)disp), "rank_source");
-    if (error == MPI_SUCCESS)
-        error =
-            bh_export_int(rank_dest, bh_cart_step(grid, comm->rank, direction, disp), "rank_dest");
-    return bh_leave(comm, error);
+    *source = bh_cart_step(grid, comm->rank, direction, -(int64_t)disp);
+    *dest = bh_cart_step(grid, comm->rank, direction, disp);
+    return MPI_SUCCESS;
 }
-BH_ALIAS(MPI_Cart_shift);
 
-/* Divides `rest` by the sizes that the program has fixed. */
+/* Divides `rest` by the sizes that the application has fixed. */
 static int check_fixed_dims(int ndims, const int *dims, int *rest)
 {
     int nnodes = *rest;
@@ -180,20 +117,20 @@ static int check_fixed_dims(int ndims, const int *dims, int *rest)
     return MPI_SUCCESS;
 }
 
-int PMPI_Dims_create(int nnodes, int ndims, int dims[])
+static int dims_create(int nnodes, int ndims, int *dims)
 {
-    int error = bh_enter(__func__);
+    int error;
 
-    if (error == MPI_SUCCESS && nnodes <= 0)
-        error = bh_error(MPI_ERR_ARG, "nnodes is %d; it must be positive", nnodes);
-    if (error == MPI_SUCCESS && ndims < 0)
-        error = bh_error(MPI_ERR_DIMS, "ndims is %d, which is negative", ndims);
-    if (error == MPI_SUCCESS)
-        error = bh_check_array(dims, ndims, "dims");
+    if (nnodes <= 0)
+        return bh_error(MPI_ERR_ARG, "nnodes is %d; it must be positive", nnodes);
+    if (ndims < 0)
+        return bh_error(MPI_ERR_DIMS, "ndims is %d, which is negative", ndims);
+    error = bh_check_array(dims, ndims, "dims");
     if (error == MPI_SUCCESS)
         error = check_fixed_dims(ndims, dims, &nnodes);
     if (error == MPI_SUCCESS)
         bh_cart_balance(nnodes, ndims, dims);
-    return bh_leave(NULL, error);
+    return error;
 }
-BH_ALIAS(MPI_Dims_create);
+
+#include "mpi/coll/cart.inc"

@@ -1,121 +1,151 @@
-/* Entry points of the constructors that take no communicator. They run among their groups on
- * MPI_COMM_WORLD, and raise errors on the handler that they are given. */
+/* The constructors that take no communicator. They run among their groups on a *carrier*, a hidden
+ * communicator that nobody can revoke, and raise errors on the handler that they are given. */
 #include "coll/construct/construct.h"
+#include "comm/communicator/context_id.h"
 #include "comm/object/errhandler.h"
+#include "ft/watchdog.h"
 #include "mpi/coll/binding.h"
 
+#include <stdio.h>
 #include <string.h>
 
-struct order {
+/* Those of both constructors, checked. */
+struct arguments {
     struct bh_errhandler *errhandler;
     struct bh_group *group;
     int tag;
 };
 
-static int check_world_group(MPI_Group handle, const char *name, struct bh_group **group)
+/* One carrier serves all groups within the job. It stays, since messages of the next construction
+ * may come before this process begins that. */
+static struct bh_comm *carrier_of(struct bh_group *group)
 {
-    int error = bh_group_check(handle, name, group);
+    bool is_within_job = true;
+    struct bh_comm *carrier;
+    uint64_t context;
 
-    for (int rank = 0; error == MPI_SUCCESS && rank < (*group)->size; rank++)
-        if (!bh_comm_includes(bh_world, (*group)->peers[rank]))
-            error = bh_error(MPI_ERR_UNSUPPORTED_OPERATION,
-                             "%s reaches beyond MPI_COMM_WORLD; use a constructor that takes a "
-                             "communicator",
-                             name);
-    return error;
+    for (int rank = 0; rank < group->size; rank++)
+        is_within_job &= bh_job_of(bh_group_peer(group, rank)->id) == bh_job.number;
+    context = bh_context_of_carrier(is_within_job ? NULL : group);
+    carrier = bh_comm_find(context);
+    if (carrier != NULL)
+        return carrier;
+    carrier = bh_comm_prepare(is_within_job ? bh_world->group : group, NULL, NULL);
+    snprintf(carrier->properties.name, sizeof carrier->properties.name,
+             "MPI_Comm_create_from_group");
+    bh_comm_establish(carrier, context);
+    return carrier;
 }
 
 static int enter(const char *call, MPI_Group group, const char *stringtag, MPI_Info info,
-                 MPI_Errhandler errhandler, const MPI_Comm *result, struct order *order)
+                 MPI_Errhandler errhandler, const MPI_Comm *result, struct arguments *arguments)
 {
-    struct bh_comm *world;
-    int error = bh_enter_constructor(call, MPI_COMM_WORLD, info, result, &world);
+    struct bh_info *hints;
+    int error = bh_enter(call);
 
-    order->errhandler = bh_errhandler_from_handle(errhandler);
-    if (error == MPI_SUCCESS && order->errhandler == NULL)
+    if (error == MPI_SUCCESS)
+        error = bh_info_check(info, &hints);
+    if (error == MPI_SUCCESS)
+        error = bh_check_pointer(result, "newcomm");
+    arguments->errhandler = bh_errhandler_from_handle(errhandler);
+    if (error == MPI_SUCCESS && arguments->errhandler == NULL)
         error = bh_error(MPI_ERR_ERRHANDLER, "errhandler is null, freed, or no error handler");
+    if (arguments->errhandler != NULL &&
+        bh_check_errhandler_kind(arguments->errhandler, BH_OBJECT_COMM) != MPI_SUCCESS) {
+        arguments->errhandler = NULL;
+        error = MPI_ERR_ERRHANDLER;
+    }
     if (error == MPI_SUCCESS)
         error = bh_check_pointer(stringtag, "stringtag");
     if (error != MPI_SUCCESS)
         return error;
-    order->tag = (int)(bh_hash(0, stringtag, strlen(stringtag)) & INT32_MAX);
-    return check_world_group(group, "the group", &order->group);
+    arguments->tag = (int)(bh_hash(0, stringtag, strlen(stringtag)) & INT32_MAX);
+    if (arguments->errhandler->kind == BH_ERRORS_RETURN ||
+        arguments->errhandler->kind == BH_ERRORS_USER)
+        bh_watchdog_disarm();
+    return bh_group_check(group, "the group", &arguments->group);
 }
 
-static void set_errhandler(struct bh_comm *comm, struct bh_errhandler *errhandler)
-{
-    bh_errhandler_retain(errhandler);
-    bh_errhandler_release(comm->decoration.errhandler);
-    comm->decoration.errhandler = errhandler;
-}
-
-static int leave(const struct order *order, int error, struct bh_comm *made, MPI_Info info,
+static int leave(const struct arguments *arguments, int error, struct bh_comm *made, MPI_Info info,
                  MPI_Comm *result)
 {
-    struct bh_comm *carrier;
+    struct bh_comm *temporary;
 
     if (made != NULL)
-        set_errhandler(made, order->errhandler);
-    if (error == MPI_SUCCESS || bh_world == NULL || order->errhandler == NULL)
+        bh_set_errhandler(made, arguments->errhandler);
+    if (error == MPI_SUCCESS || !bh_instance_exists() || arguments->errhandler == NULL)
         return bh_leave_constructor(NULL, error, made, info, result);
     if (result != NULL)
         *result = MPI_COMM_NULL;
-    /* Errors are raised on communicators, so one stands in for that which was not made. */
-    carrier = bh_comm_prepare(bh_error_is_fault(error) ? order->group : bh_comm_self->group, NULL,
-                              bh_comm_self);
-    set_errhandler(carrier, order->errhandler);
-    carrier->handle = MPI_COMM_NULL;
-    return bh_raise_and_release(carrier, error, error);
+    /* Errors are raised on communicators, so a temporary one carries the handler. */
+    temporary = bh_comm_prepare(bh_error_is_fault(error) ? arguments->group : bh_comm_self->group,
+                                NULL, bh_comm_self);
+    bh_set_errhandler(temporary, arguments->errhandler);
+    bh_comm_retain(temporary);
+    bh_comm_free(temporary);
+    return bh_raise_and_release(temporary, error, error);
 }
 
-int PMPI_Comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info info,
-                                MPI_Errhandler errhandler, MPI_Comm *newcomm)
+static int comm_create_from_group(const char *call, MPI_Group group, const char *stringtag,
+                                  MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm)
 {
     struct bh_comm *made = NULL;
-    struct order order = {0};
-    int error = enter(__func__, group, stringtag, info, errhandler, newcomm, &order);
+    struct arguments arguments = {0};
+    int error = enter(call, group, stringtag, info, errhandler, newcomm, &arguments);
 
-    if (error == MPI_SUCCESS)
-        error = bh_construct_create_group(bh_world, order.group, order.tag, &made);
-    return leave(&order, error, made, info, newcomm);
+    if (error == MPI_SUCCESS && arguments.group->rank != MPI_UNDEFINED)
+        error = bh_construct_create_group(carrier_of(arguments.group), arguments.group,
+                                          arguments.tag, &made);
+    return leave(&arguments, error, made, info, newcomm);
 }
-BH_ALIAS(MPI_Comm_create_from_group);
 
-/* Turns `leader`, a rank of the remote group, into one of the world. */
-static int find_remote_leader(const struct order *order, MPI_Group handle, int *leader)
+/* Finds the carrier of the two leaders, and turns `leader`, a rank of the remote group, into one of
+ * that. */
+static int find_remote_leader(const struct arguments *arguments, MPI_Group handle, int *leader,
+                              struct bh_comm **bridge)
 {
-    struct bh_group *remote = NULL;
-    int error = check_world_group(handle, "remote_group", &remote);
+    struct bh_group *remote = NULL, *pair;
+    struct bh_peer *other;
+    int error = bh_group_check(handle, "remote_group", &remote);
 
     if (error == MPI_SUCCESS)
         error = bh_check_rank_below(*leader, remote->size, "remote_leader");
     if (error != MPI_SUCCESS)
         return error;
-    if (bh_group_rank_of(order->group, remote->peers[*leader]) != MPI_UNDEFINED)
+    other = bh_group_peer(remote, *leader);
+    if (bh_group_rank_of(arguments->group, other) != MPI_UNDEFINED)
         return bh_error(MPI_ERR_RANK, "remote_leader is %d, which is in local_group", *leader);
-    *leader = bh_group_rank_of(bh_world->group, remote->peers[*leader]);
+    pair = bh_self->id < other->id ? bh_group_create((struct bh_peer *[]){bh_self, other}, 2)
+                                   : bh_group_create((struct bh_peer *[]){other, bh_self}, 2);
+    *bridge = carrier_of(pair);
+    *leader = bh_group_rank_of((*bridge)->group, other);
+    bh_group_release(pair);
     return MPI_SUCCESS;
 }
 
-int PMPI_Intercomm_create_from_groups(MPI_Group local_group, int local_leader,
-                                      MPI_Group remote_group, int remote_leader,
-                                      const char *stringtag, MPI_Info info,
-                                      MPI_Errhandler errhandler, MPI_Comm *newintercomm)
+static int intercomm_create_from_groups(const char *call, MPI_Group local_group, int local_leader,
+                                        MPI_Group remote_group, int remote_leader,
+                                        const char *stringtag, MPI_Info info,
+                                        MPI_Errhandler errhandler, MPI_Comm *newintercomm)
 {
     struct bh_comm *made = NULL;
-    struct order order = {0};
-    int error = enter(__func__, local_group, stringtag, info, errhandler, newintercomm, &order);
+    struct arguments arguments = {0};
+    int error = enter(call, local_group, stringtag, info, errhandler, newintercomm, &arguments);
 
-    if (error != MPI_SUCCESS || order.group->rank == MPI_UNDEFINED ||
+    if (error != MPI_SUCCESS || arguments.group->rank == MPI_UNDEFINED ||
         remote_group == MPI_GROUP_EMPTY)
-        return leave(&order, error, NULL, info, newintercomm);
-    error = bh_check_rank_below(local_leader, order.group->size, "local_leader");
+        return leave(&arguments, error, NULL, info, newintercomm);
+    error = bh_check_rank_below(local_leader, arguments.group->size, "local_leader");
     if (error == MPI_SUCCESS) {
-        if (order.group->rank == local_leader)
-            error = find_remote_leader(&order, remote_group, &remote_leader);
-        error = bh_construct_intercomm_among(bh_world, order.group, local_leader, remote_leader,
-                                             order.tag, error, &made);
+        struct bh_comm *bridge = NULL;
+
+        if (arguments.group->rank == local_leader)
+            error = find_remote_leader(&arguments, remote_group, &remote_leader, &bridge);
+        error =
+            bh_construct_intercomm_among(carrier_of(arguments.group), arguments.group, local_leader,
+                                         bridge, remote_leader, arguments.tag, error, &made);
     }
-    return leave(&order, error, made, info, newintercomm);
+    return leave(&arguments, error, made, info, newintercomm);
 }
-BH_ALIAS(MPI_Intercomm_create_from_groups);
+
+#include "mpi/coll/from_group.inc"

@@ -1,21 +1,15 @@
-/* Entry points of graph and distributed graph topologies. */
+/* The calls on graph and distributed graph topologies. */
 #include "mpi/coll/topology.h"
 
 #include <limits.h>
 
-int PMPI_Topo_test(MPI_Comm handle, int *status)
+static int topo_test(const struct bh_comm *comm, int *status)
 {
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_comm(__func__, handle, &comm);
+    const struct bh_virtual_topology *topology = bh_virtual_topology_of(comm);
 
-    if (error == MPI_SUCCESS) {
-        const struct bh_virtual_topology *topology = bh_virtual_topology_of(comm);
-
-        error = bh_export_int(status, topology != NULL ? topology->kind : MPI_UNDEFINED, "status");
-    }
-    return bh_leave(comm, error);
+    *status = topology != NULL ? topology->kind : MPI_UNDEFINED;
+    return MPI_SUCCESS;
 }
-BH_ALIAS(MPI_Topo_test);
 
 static int check_ranks(const int *ranks, int count, int size, const char *name)
 {
@@ -43,101 +37,44 @@ static int check_graph(const struct bh_comm *comm, int nnodes, const int *index,
     return error != MPI_SUCCESS ? error : check_ranks(edges, edge_count, nnodes, "edges");
 }
 
-int PMPI_Graph_create(MPI_Comm comm_old, int nnodes, const int index[], const int edges[],
-                      int reorder BH_UNUSED, MPI_Comm *comm_graph)
+static int graphdims_get(const struct bh_comm *comm, int *nnodes, int *nedges)
 {
-    struct bh_comm *comm = NULL, *made = NULL;
-    int error = bh_enter_constructor(__func__, comm_old, MPI_INFO_NULL, comm_graph, &comm);
-
-    if (error == MPI_SUCCESS)
-        error = check_graph(comm, nnodes, index, edges);
-    if (error == MPI_SUCCESS)
-        error = bh_graph_create(comm, nnodes, index, edges, &made);
-    return bh_leave_constructor(comm, error, made, MPI_INFO_NULL, comm_graph);
-}
-BH_ALIAS(MPI_Graph_create);
-
-int PMPI_Graph_map(MPI_Comm handle, int nnodes, const int index[], const int edges[], int *newrank)
-{
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_comm(__func__, handle, &comm);
-
-    if (error == MPI_SUCCESS)
-        error = check_graph(comm, nnodes, index, edges);
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(newrank, comm->rank < nnodes ? comm->rank : MPI_UNDEFINED, "newrank");
-    return bh_leave(comm, error);
-}
-BH_ALIAS(MPI_Graph_map);
-
-int PMPI_Graphdims_get(MPI_Comm handle, int *nnodes, int *nedges)
-{
-    const struct bh_virtual_topology *graph = NULL;
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_topology(__func__, handle, MPI_GRAPH, &comm, &graph);
-
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(nnodes, comm->size, "nnodes");
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(nedges, graph->index[comm->size - 1], "nedges");
-    return bh_leave(comm, error);
-}
-BH_ALIAS(MPI_Graphdims_get);
-
-int PMPI_Graph_get(MPI_Comm handle, int maxindex, int maxedges, int index[], int edges[])
-{
-    const struct bh_virtual_topology *graph = NULL;
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_topology(__func__, handle, MPI_GRAPH, &comm, &graph);
-
-    if (error == MPI_SUCCESS)
-        error = bh_export_ints(index, maxindex, graph->index, comm->size, "index");
-    if (error == MPI_SUCCESS)
-        error =
-            bh_export_ints(edges, maxedges, graph->edges, graph->index[comm->size - 1], "edges");
-    return bh_leave(comm, error);
-}
-BH_ALIAS(MPI_Graph_get);
-
-static int enter_node(const char *call, MPI_Comm handle, int rank, struct bh_comm **comm,
-                      struct bh_edges *edges)
-{
-    const struct bh_virtual_topology *graph = NULL;
-    int error = bh_enter_topology(call, handle, MPI_GRAPH, comm, &graph);
-
-    if (error == MPI_SUCCESS)
-        error = bh_check_rank_below(rank, (*comm)->size, "rank");
-    if (error == MPI_SUCCESS) {
-        int first = rank > 0 ? graph->index[rank - 1] : 0;
-
-        *edges = (struct bh_edges){graph->index[rank] - first, graph->edges + first};
-    }
-    return error;
+    *nnodes = comm->size;
+    *nedges = bh_virtual_topology_of(comm)->index[comm->size - 1];
+    return MPI_SUCCESS;
 }
 
-int PMPI_Graph_neighbors_count(MPI_Comm handle, int rank, int *nneighbors)
+static int graph_get(const struct bh_comm *comm, int maxindex, int maxedges, int *index, int *edges)
 {
-    struct bh_comm *comm = NULL;
-    struct bh_edges edges = {0};
-    int error = enter_node(__func__, handle, rank, &comm, &edges);
+    const struct bh_virtual_topology *graph = bh_virtual_topology_of(comm);
+    int error = bh_export_ints(index, maxindex, graph->index, comm->size, "index");
 
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(nneighbors, edges.count, "nneighbors");
-    return bh_leave(comm, error);
+    if (error != MPI_SUCCESS)
+        return error;
+    return bh_export_ints(edges, maxedges, graph->edges, graph->index[comm->size - 1], "edges");
 }
-BH_ALIAS(MPI_Graph_neighbors_count);
 
-int PMPI_Graph_neighbors(MPI_Comm handle, int rank, int maxneighbors, int neighbors[])
+static int check_node(const struct bh_comm *comm, int rank)
 {
-    struct bh_comm *comm = NULL;
-    struct bh_edges edges = {0};
-    int error = enter_node(__func__, handle, rank, &comm, &edges);
+    int error = bh_check_topology(comm, MPI_GRAPH);
 
-    if (error == MPI_SUCCESS)
-        error = bh_export_ints(neighbors, maxneighbors, edges.ranks, edges.count, "neighbors");
-    return bh_leave(comm, error);
+    return error != MPI_SUCCESS ? error : bh_check_rank_below(rank, comm->size, "rank");
 }
-BH_ALIAS(MPI_Graph_neighbors);
+
+static struct bh_edges edges_of(const struct bh_comm *comm, int rank)
+{
+    const struct bh_virtual_topology *graph = bh_virtual_topology_of(comm);
+    int first = rank > 0 ? graph->index[rank - 1] : 0;
+
+    return (struct bh_edges){graph->index[rank] - first, graph->edges + first};
+}
+
+static int graph_neighbors(const struct bh_comm *comm, int rank, int maxneighbors, int *neighbors)
+{
+    struct bh_edges edges = edges_of(comm, rank);
+
+    return bh_export_ints(neighbors, maxneighbors, edges.ranks, edges.count, "neighbors");
+}
 
 static int check_edges(const struct bh_comm *comm, const struct bh_edge_list *list,
                        const char *name)
@@ -157,26 +94,19 @@ static int check_edges(const struct bh_comm *comm, const struct bh_edge_list *li
     return MPI_SUCCESS;
 }
 
-int PMPI_Dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int sources[],
-                                    const int *sourceweights, int outdegree,
-                                    const int destinations[], const int *destweights, MPI_Info info,
-                                    int reorder BH_UNUSED, MPI_Comm *comm_dist_graph)
+static int create_adjacent(struct bh_comm *comm, int indegree, const int *sources,
+                           const int *sourceweights, int outdegree, const int *destinations,
+                           const int *destweights, struct bh_comm **made)
 {
     bool weighted = sourceweights != MPI_UNWEIGHTED || destweights != MPI_UNWEIGHTED;
     struct bh_edge_list in = {indegree, sources, sourceweights, weighted};
     struct bh_edge_list out = {outdegree, destinations, destweights, weighted};
-    struct bh_comm *comm = NULL, *made = NULL;
-    int error = bh_enter_constructor(__func__, comm_old, info, comm_dist_graph, &comm);
+    int error = check_edges(comm, &in, "sources");
 
     if (error == MPI_SUCCESS)
-        error = check_edges(comm, &in, "sources");
-    if (error == MPI_SUCCESS)
         error = check_edges(comm, &out, "destinations");
-    if (error == MPI_SUCCESS)
-        error = bh_dist_graph_create_adjacent(comm, &in, &out, &made);
-    return bh_leave_constructor(comm, error, made, info, comm_dist_graph);
+    return error != MPI_SUCCESS ? error : bh_dist_graph_create_adjacent(comm, &in, &out, made);
 }
-BH_ALIAS(MPI_Dist_graph_create_adjacent);
 
 static int sum_degrees(const int *degrees, int count, int *sum)
 {
@@ -189,41 +119,31 @@ static int sum_degrees(const int *degrees, int count, int *sum)
     return error;
 }
 
-int PMPI_Dist_graph_create(MPI_Comm comm_old, int n, const int sources[], const int degrees[],
-                           const int destinations[], const int *weights, MPI_Info info,
-                           int reorder BH_UNUSED, MPI_Comm *comm_dist_graph)
+static int create_distributed(struct bh_comm *comm, int n, const int *sources, const int *degrees,
+                              const int *destinations, const int *weights, struct bh_comm **made)
 {
     struct bh_edge_list list = {0, destinations, weights, weights != MPI_UNWEIGHTED};
-    struct bh_comm *comm = NULL, *made = NULL;
-    int error = bh_enter_constructor(__func__, comm_old, info, comm_dist_graph, &comm);
+    int error = check_ranks(sources, n, comm->size, "sources");
 
-    if (error == MPI_SUCCESS)
-        error = check_ranks(sources, n, comm->size, "sources");
     if (error == MPI_SUCCESS)
         error = sum_degrees(degrees, n, &list.count);
     if (error == MPI_SUCCESS)
         error = check_edges(comm, &list, "destinations");
     if (error == MPI_SUCCESS)
-        error = bh_dist_graph_create(comm, n, sources, degrees, &list, &made);
-    return bh_leave_constructor(comm, error, made, info, comm_dist_graph);
+        error = bh_dist_graph_create(comm, n, sources, degrees, &list, made);
+    return error;
 }
-BH_ALIAS(MPI_Dist_graph_create);
 
-int PMPI_Dist_graph_neighbors_count(MPI_Comm handle, int *indegree, int *outdegree, int *weighted)
+static int dist_graph_neighbors_count(const struct bh_comm *comm, int *indegree, int *outdegree,
+                                      int *weighted)
 {
-    const struct bh_virtual_topology *graph = NULL;
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_topology(__func__, handle, MPI_DIST_GRAPH, &comm, &graph);
+    const struct bh_virtual_topology *graph = bh_virtual_topology_of(comm);
 
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(indegree, graph->in.count, "indegree");
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(outdegree, graph->out.count, "outdegree");
-    if (error == MPI_SUCCESS)
-        error = bh_export_int(weighted, graph->in.weights != NULL, "weighted");
-    return bh_leave(comm, error);
+    *indegree = graph->in.count;
+    *outdegree = graph->out.count;
+    *weighted = graph->in.weights != NULL;
+    return MPI_SUCCESS;
 }
-BH_ALIAS(MPI_Dist_graph_neighbors_count);
 
 static int export_edges(const struct bh_edges *edges, int capacity, int *ranks, int *weights,
                         const char *name)
@@ -236,17 +156,16 @@ static int export_edges(const struct bh_edges *edges, int capacity, int *ranks, 
     return bh_export_ints(weights, capacity, edges->weights, edges->count, "an array of weights");
 }
 
-int PMPI_Dist_graph_neighbors(MPI_Comm handle, int maxindegree, int sources[], int *sourceweights,
-                              int maxoutdegree, int destinations[], int *destweights)
+static int dist_graph_neighbors(const struct bh_comm *comm, int maxindegree, int *sources,
+                                int *sourceweights, int maxoutdegree, int *destinations,
+                                int *destweights)
 {
-    const struct bh_virtual_topology *graph = NULL;
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_topology(__func__, handle, MPI_DIST_GRAPH, &comm, &graph);
+    const struct bh_virtual_topology *graph = bh_virtual_topology_of(comm);
+    int error = export_edges(&graph->in, maxindegree, sources, sourceweights, "sources");
 
-    if (error == MPI_SUCCESS)
-        error = export_edges(&graph->in, maxindegree, sources, sourceweights, "sources");
-    if (error == MPI_SUCCESS)
-        error = export_edges(&graph->out, maxoutdegree, destinations, destweights, "destinations");
-    return bh_leave(comm, error);
+    if (error != MPI_SUCCESS)
+        return error;
+    return export_edges(&graph->out, maxoutdegree, destinations, destweights, "destinations");
 }
-BH_ALIAS(MPI_Dist_graph_neighbors);
+
+#include "mpi/coll/graph.inc"

@@ -1,4 +1,4 @@
-/* Entry points of the collectives that reduce. */
+/* The collectives that reduce. */
 #include "mpi/coll/binding.h"
 
 /* Checks the buffers that this rank uses, of `count` elements each, and the operator. */
@@ -20,7 +20,10 @@ static inline int check_operands(struct bh_call *call, const struct bh_comm *com
     if (error != MPI_SUCCESS)
         return error;
     bh_call_sign(call, comm, in);
-    return bh_op_check(op, in->type, &call->op);
+    error = bh_op_check(op, in->type, &call->op);
+    if (error == MPI_SUCCESS && !bh_comm_is_inter(comm))
+        call->signature.operation = (uint8_t)(call->op->operation + 1);
+    return error;
 }
 
 static int describe_reduce(struct bh_call *call, struct bh_comm *comm, const void *sendbuf,
@@ -53,7 +56,7 @@ static int describe_unrooted(struct bh_call *call, struct bh_comm *comm, enum bh
 
 /* With `counts` NULL every rank gets `count` elements. */
 static int describe_scattered(struct bh_call *call, struct bh_comm *comm, const void *sendbuf,
-                              void *recvbuf, MPI_Count count, const struct bh_numbers *counts,
+                              void *recvbuf, MPI_Count count, const struct bh_count_array *counts,
                               MPI_Datatype type, MPI_Op op)
 {
     bool in_place = bh_is_in_place(comm, sendbuf);
@@ -62,7 +65,7 @@ static int describe_scattered(struct bh_call *call, struct bh_comm *comm, const 
 
     bh_call_init(call, counts != NULL ? BH_COLL_REDUCE_SCATTER : BH_COLL_REDUCE_SCATTER_BLOCK);
     for (int rank = 0; rank < comm->size && error == MPI_SUCCESS; rank++) {
-        MPI_Count share = counts != NULL ? bh_number(*counts, rank) : count;
+        MPI_Count share = counts != NULL ? bh_count_at(*counts, rank) : count;
 
         if (share < 0 || __builtin_add_overflow(total, share, &total))
             error = bh_error(MPI_ERR_COUNT, "the count for rank %d is %lld, which is %s", rank,
@@ -71,33 +74,14 @@ static int describe_scattered(struct bh_call *call, struct bh_comm *comm, const 
     if (error != MPI_SUCCESS)
         return error;
     if (counts != NULL)
-        count = bh_number(*counts, comm->rank);
+        count = bh_count_at(*counts, comm->rank);
     error = bh_check_buffer(recvbuf, count, type, "recvbuf", &call->receive.each);
     if (error == MPI_SUCCESS)
         error = check_operands(call, comm, in_place ? recvbuf : sendbuf, NULL, total, type, op,
                                (struct bh_role){false, true});
     call->send.each.count = (size_t)count;
-    call->send.counts = counts != NULL ? *counts : (struct bh_numbers){NULL};
+    call->send.counts = counts != NULL ? *counts : (struct bh_count_array){NULL};
     return error;
 }
 
-/* clang-format off */
-#define OPERANDS(Count, Place) \
-    const void *sendbuf, void *recvbuf, Count count, MPI_Datatype datatype, MPI_Op op
-#define REDUCE(Count, Place) OPERANDS(Count, Place), int root
-#define REDUCE_SCATTER(Count, Place) \
-    const void *sendbuf, void *recvbuf, const Count recvcounts[], MPI_Datatype datatype, MPI_Op op
-/* clang-format on */
-
-BH_COLLECTIVE(Reduce, Ireduce, REDUCE, describe_reduce, sendbuf, recvbuf, count, datatype, op,
-              root);
-BH_COLLECTIVE(Allreduce, Iallreduce, OPERANDS, describe_unrooted, BH_COLL_ALLREDUCE, sendbuf,
-              recvbuf, count, datatype, op);
-BH_COLLECTIVE(Scan, Iscan, OPERANDS, describe_unrooted, BH_COLL_SCAN, sendbuf, recvbuf, count,
-              datatype, op);
-BH_COLLECTIVE(Exscan, Iexscan, OPERANDS, describe_unrooted, BH_COLL_EXSCAN, sendbuf, recvbuf, count,
-              datatype, op);
-BH_COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, OPERANDS, describe_scattered, sendbuf,
-              recvbuf, count, NULL, datatype, op);
-BH_COLLECTIVE(Reduce_scatter, Ireduce_scatter, REDUCE_SCATTER, describe_scattered, sendbuf, recvbuf,
-              0, &BH_NUMBERS(recvcounts), datatype, op);
+#include "mpi/coll/reduce.inc"

@@ -1,21 +1,15 @@
-/* Checks that the entry points of all kinds of topology share. */
+/* Checks and outputs that the calls on all kinds of topology share. Under the library lock. */
 #ifndef BH_MPI_COLL_TOPOLOGY_H
 #define BH_MPI_COLL_TOPOLOGY_H
 
 #include "coll/topology/topology.h"
 #include "mpi/coll/binding.h"
 
-/* As bh_enter_comm, for a communicator that must have a topology of `kind`. */
-static inline int bh_enter_topology(const char *call, MPI_Comm handle, int kind,
-                                    struct bh_comm **comm,
-                                    const struct bh_virtual_topology **topology)
+static inline int bh_check_topology(const struct bh_comm *comm, int kind)
 {
-    int error = bh_enter_comm(call, handle, comm);
+    const struct bh_virtual_topology *topology = bh_virtual_topology_of(comm);
 
-    if (error != MPI_SUCCESS)
-        return error;
-    *topology = bh_virtual_topology_of(*comm);
-    if (*topology != NULL && (*topology)->kind == kind)
+    if (topology != NULL && topology->kind == kind)
         return MPI_SUCCESS;
     return bh_error(MPI_ERR_TOPOLOGY, "comm has no %s topology; see MPI_Topo_test",
                     kind == MPI_CART    ? "Cartesian"
@@ -31,7 +25,7 @@ static inline int bh_check_array(const void *array, int count, const char *name)
     return count > 0 ? bh_check_pointer(array, name) : MPI_SUCCESS;
 }
 
-/* Fills the program's array with as many of the values as fit. */
+/* Fills the application's array with as many of the values as fit. */
 static inline int bh_export_ints(int *array, int capacity, const int *values, int count,
                                  const char *name)
 {
@@ -40,11 +34,6 @@ static inline int bh_export_ints(int *array, int capacity, const int *values, in
     for (int i = 0; error == MPI_SUCCESS && i < capacity && i < count; i++)
         array[i] = values[i];
     return error;
-}
-
-static inline int bh_export_int(int *result, int value, const char *name)
-{
-    return bh_export_ints(result, 1, &value, 1, name);
 }
 
 #endif

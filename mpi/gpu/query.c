@@ -1,15 +1,16 @@
+/* Whether buffers may be in device memory. */
 #include "gpu/presence.h"
-#include "mpi/entry.h"
-#include "runtime/job.h"
-#include "runtime/settings.h"
+#include "runtime/proc/job.h"
+#include "runtime/util/settings.h"
 
-#include <mpi-ext.h>
+#include <mpi.h>
 
-/* Programs ask before MPI_Init too, which will report a bad setting. */
-int PMPIX_Query_cuda_support(void)
+/* Applications ask before MPI_Init too, which will report a bad setting. */
+static int query_cuda_support(void)
 {
-    if (bh_job.phase == BH_JOB_UNBORN)
+    if (bh_job.phase == BH_JOB_UNINITIALIZED)
         bh_settings_load();
     return bh_gpu_is_enabled();
 }
-BH_ALIAS(MPIX_Query_cuda_support);
+
+#include "mpi/gpu/query.inc"

@@ -1,30 +1,44 @@
 /* Attribute keys, and the attributes of communicators and datatypes. */
 #include "comm/object/errhandler.h"
-#include "mpi/object/type.h"
-#include "runtime/job.h"
+#include "mpi/api/check.h"
+#include "runtime/proc/job.h"
 
-static int create_keyval(const char *call, struct bh_keyval_callbacks callbacks, int *keyval)
+static int create_comm_keyval(MPI_Comm_copy_attr_function *copy_fn,
+                              MPI_Comm_delete_attr_function *delete_fn, int *keyval,
+                              void *extra_state)
 {
-    int error = bh_enter(call);
+    const struct bh_keyval_callbacks callbacks = {BH_ATTRIBUTE_OF_COMM, .copy_comm = copy_fn,
+                                                  .delete_comm = delete_fn, .state = extra_state};
 
-    if (error == MPI_SUCCESS)
-        error = bh_check_pointer(keyval, "keyval");
-    if (error == MPI_SUCCESS)
-        error = bh_keyval_create(&callbacks, keyval);
-    return bh_leave(NULL, error);
+    return bh_keyval_create(&callbacks, keyval);
 }
 
-static int free_keyval(const char *call, enum bh_attribute_kind kind, int *keyval)
+static int create_type_keyval(MPI_Type_copy_attr_function *copy_fn,
+                              MPI_Type_delete_attr_function *delete_fn, int *keyval,
+                              void *extra_state)
 {
-    int error = bh_enter(call);
+    const struct bh_keyval_callbacks callbacks = {BH_ATTRIBUTE_OF_DATATYPE, .copy_type = copy_fn,
+                                                  .delete_type = delete_fn, .state = extra_state};
+
+    return bh_keyval_create(&callbacks, keyval);
+}
+
+static int create_win_keyval(MPI_Win_delete_attr_function *delete_fn, int *keyval,
+                             void *extra_state)
+{
+    const struct bh_keyval_callbacks callbacks = {BH_ATTRIBUTE_OF_WIN, .delete_win = delete_fn,
+                                                  .state = extra_state};
+
+    return bh_keyval_create(&callbacks, keyval);
+}
+
+static int free_keyval(enum bh_attribute_kind kind, int *keyval)
+{
+    int error = bh_keyval_free(kind, *keyval);
 
     if (error == MPI_SUCCESS)
-        error = bh_check_pointer(keyval, "keyval");
-    if (error == MPI_SUCCESS)
-        error = bh_keyval_free(kind, *keyval);
-    if (error == MPI_SUCCESS)
         *keyval = MPI_KEYVAL_INVALID;
-    return bh_leave(NULL, error);
+    return error;
 }
 
 /* Returns whether `key` is predefined; `value` is then NULL if it is not set. Every communicator
@@ -63,12 +77,10 @@ static bool find_predefined(int key, const int **value)
     }
 }
 
-static int get(struct bh_attribute_owner owner, int key, void *value, int *flag)
+static int get_attribute(struct bh_attribute_owner owner, int key, void *value, int *flag)
 {
     const int *predefined = NULL;
 
-    if (value == NULL || flag == NULL)
-        return bh_error(MPI_ERR_ARG, "%s is NULL", value == NULL ? "attribute_val" : "flag");
     if (owner.kind != BH_ATTRIBUTE_OF_COMM || !find_predefined(key, &predefined))
         return bh_attribute_get(owner, key, (void **)value, flag);
     *flag = predefined != NULL;
@@ -77,152 +89,4 @@ static int get(struct bh_attribute_owner owner, int key, void *value, int *flag)
     return MPI_SUCCESS;
 }
 
-static int get_of_comm(const char *call, MPI_Comm handle, int key, void *value, int *flag)
-{
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_comm(call, handle, &comm);
-
-    if (error == MPI_SUCCESS)
-        error = get(bh_decoration_attributes(comm), key, value, flag);
-    return bh_leave(comm, error);
-}
-
-static int set_of_comm(const char *call, MPI_Comm handle, int key, void *value)
-{
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_comm(call, handle, &comm);
-
-    if (error == MPI_SUCCESS)
-        error = bh_attribute_set(bh_decoration_attributes(comm), key, value);
-    return bh_leave(comm, error);
-}
-
-static int delete_of_comm(const char *call, MPI_Comm handle, int key)
-{
-    struct bh_comm *comm = NULL;
-    int error = bh_enter_comm(call, handle, &comm);
-
-    if (error == MPI_SUCCESS)
-        error = bh_attribute_delete(bh_decoration_attributes(comm), key);
-    return bh_leave(comm, error);
-}
-
-int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *copy_fn,
-                            MPI_Comm_delete_attr_function *delete_fn, int *keyval,
-                            void *extra_state)
-{
-    return create_keyval(__func__,
-                         (struct bh_keyval_callbacks){BH_ATTRIBUTE_OF_COMM, copy_fn, delete_fn,
-                                                      .state = extra_state},
-                         keyval);
-}
-BH_ALIAS(MPI_Comm_create_keyval);
-
-int PMPI_Comm_free_keyval(int *keyval)
-{
-    return free_keyval(__func__, BH_ATTRIBUTE_OF_COMM, keyval);
-}
-BH_ALIAS(MPI_Comm_free_keyval);
-
-int PMPI_Comm_get_attr(MPI_Comm comm, int keyval, void *attribute_val, int *flag)
-{
-    return get_of_comm(__func__, comm, keyval, attribute_val, flag);
-}
-BH_ALIAS(MPI_Comm_get_attr);
-
-int PMPI_Comm_set_attr(MPI_Comm comm, int keyval, void *attribute_val)
-{
-    return set_of_comm(__func__, comm, keyval, attribute_val);
-}
-BH_ALIAS(MPI_Comm_set_attr);
-
-int PMPI_Comm_delete_attr(MPI_Comm comm, int keyval)
-{
-    return delete_of_comm(__func__, comm, keyval);
-}
-BH_ALIAS(MPI_Comm_delete_attr);
-
-int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval,
-                       void *extra_state)
-{
-    return create_keyval(__func__,
-                         (struct bh_keyval_callbacks){BH_ATTRIBUTE_OF_COMM, copy_fn, delete_fn,
-                                                      .state = extra_state},
-                         keyval);
-}
-BH_ALIAS(MPI_Keyval_create);
-
-int PMPI_Keyval_free(int *keyval)
-{
-    return free_keyval(__func__, BH_ATTRIBUTE_OF_COMM, keyval);
-}
-BH_ALIAS(MPI_Keyval_free);
-
-int PMPI_Attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag)
-{
-    return get_of_comm(__func__, comm, keyval, attribute_val, flag);
-}
-BH_ALIAS(MPI_Attr_get);
-
-int PMPI_Attr_put(MPI_Comm comm, int keyval, void *attribute_val)
-{
-    return set_of_comm(__func__, comm, keyval, attribute_val);
-}
-BH_ALIAS(MPI_Attr_put);
-
-int PMPI_Attr_delete(MPI_Comm comm, int keyval)
-{
-    return delete_of_comm(__func__, comm, keyval);
-}
-BH_ALIAS(MPI_Attr_delete);
-
-int PMPI_Type_create_keyval(MPI_Type_copy_attr_function *copy_fn,
-                            MPI_Type_delete_attr_function *delete_fn, int *keyval,
-                            void *extra_state)
-{
-    return create_keyval(
-        __func__,
-        (struct bh_keyval_callbacks){BH_ATTRIBUTE_OF_DATATYPE, .copy_type = copy_fn,
-                                     .delete_type = delete_fn, .state = extra_state},
-        keyval);
-}
-BH_ALIAS(MPI_Type_create_keyval);
-
-int PMPI_Type_free_keyval(int *keyval)
-{
-    return free_keyval(__func__, BH_ATTRIBUTE_OF_DATATYPE, keyval);
-}
-BH_ALIAS(MPI_Type_free_keyval);
-
-int PMPI_Type_get_attr(MPI_Datatype datatype, int keyval, void *attribute_val, int *flag)
-{
-    struct bh_datatype *type = NULL;
-    int error = bh_enter_datatype(__func__, datatype, &type);
-
-    if (error == MPI_SUCCESS)
-        error = get(bh_datatype_attributes(type), keyval, attribute_val, flag);
-    return bh_leave(NULL, error);
-}
-BH_ALIAS(MPI_Type_get_attr);
-
-int PMPI_Type_set_attr(MPI_Datatype datatype, int keyval, void *attribute_val)
-{
-    struct bh_datatype *type = NULL;
-    int error = bh_enter_datatype(__func__, datatype, &type);
-
-    if (error == MPI_SUCCESS)
-        error = bh_attribute_set(bh_datatype_attributes(type), keyval, attribute_val);
-    return bh_leave(NULL, error);
-}
-BH_ALIAS(MPI_Type_set_attr);
-
-int PMPI_Type_delete_attr(MPI_Datatype datatype, int keyval)
-{
-    struct bh_datatype *type = NULL;
-    int error = bh_enter_datatype(__func__, datatype, &type);
-
-    if (error == MPI_SUCCESS)
-        error = bh_attribute_delete(bh_datatype_attributes(type), keyval);
-    return bh_leave(NULL, error);
-}
-BH_ALIAS(MPI_Type_delete_attr);
+#include "mpi/object/attribute.inc"

@@ -1,85 +1,83 @@
-/* Memory, versions, and what hardware this process has. */
-#include "comm/object/info.h"
+/* Memory, versions, clocks, and what hardware this process has. */
+#include "mpi/api/check.h"
+#include "mpi/object/memory.h"
 #include "mpi/object/output.h"
-#include "runtime/topology.h"
+#include "runtime/hw/topology.h"
+#include "runtime/transport/rdma.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
 
-static int allocate(MPI_Aint size, const struct bh_info *info, void **memory)
+int bh_check_alignment_hint(const struct bh_info *info, size_t *alignment)
 {
     const char *hint = bh_info_get(info, "mpi_minimum_memory_alignment");
     char *end = NULL;
-    size_t alignment = hint != NULL ? strtoull(hint, &end, 10) : 1;
+
+    *alignment = hint != NULL ? strtoull(hint, &end, 10) : 1;
+    if (*alignment == 0 || (*alignment & (*alignment - 1)) != 0 || (end != NULL && *end != '\0'))
+        return bh_error(MPI_ERR_INFO_VALUE, "mpi_minimum_memory_alignment is not a power of two");
+    return MPI_SUCCESS;
+}
+
+static int alloc_mem(MPI_Aint size, const struct bh_info *info, void **memory)
+{
+    size_t alignment;
+    int error = bh_check_alignment_hint(info, &alignment);
 
     if (size < 0)
         return bh_error(MPI_ERR_SIZE, "size is negative");
-    if (alignment == 0 || (alignment & (alignment - 1)) != 0 || (end != NULL && *end != '\0'))
-        return bh_error(MPI_ERR_INFO_VALUE, "mpi_minimum_memory_alignment is not a power of two");
+    if (error != MPI_SUCCESS)
+        return error;
     if (posix_memalign(memory, BH_MAX(alignment, BH_CACHE_LINE), (size_t)BH_MAX(size, 1)) != 0)
         return bh_error(MPI_ERR_NO_MEM, "%lld bytes are not available", (long long)size);
+    bh_region_keep(*memory, (size_t)size);
     return MPI_SUCCESS;
 }
 
-int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
+static int free_mem(void *base)
 {
-    struct bh_info *hints = NULL;
-    int error = bh_enter(__func__);
-
-    if (error == MPI_SUCCESS)
-        error = bh_info_check(info, &hints);
-    if (error == MPI_SUCCESS)
-        error = bh_check_pointer(baseptr, "baseptr");
-    if (error == MPI_SUCCESS)
-        error = allocate(size, hints, (void **)baseptr);
-    return bh_leave(NULL, error);
-}
-BH_ALIAS(MPI_Alloc_mem);
-
-int PMPI_Free_mem(void *base)
-{
+    bh_lock();
+    bh_region_forget(base);
+    bh_unlock();
     free(base);
     return MPI_SUCCESS;
 }
-BH_ALIAS(MPI_Free_mem);
 
-static int get_version(const char *call, int major, int minor, int *major_out, int *minor_out)
+static int get_processor_name(char *name, int *resultlen)
 {
-    int error;
-
-    bh_enter_anytime(call);
-    error = bh_return_int(major, major_out, "the output for the version");
-    if (error == MPI_SUCCESS)
-        error = bh_return_int(minor, minor_out, "the output for the subversion");
-    return bh_leave(NULL, error);
-}
-
-int PMPI_Get_version(int *version, int *subversion)
-{
-    return get_version(__func__, MPI_VERSION, MPI_SUBVERSION, version, subversion);
-}
-BH_ALIAS(MPI_Get_version);
-
-int PMPI_Abi_get_version(int *abi_major, int *abi_minor)
-{
-    return get_version(__func__, MPI_ABI_VERSION, MPI_ABI_SUBVERSION, abi_major, abi_minor);
-}
-BH_ALIAS(MPI_Abi_get_version);
-
-int PMPI_Get_library_version(char *version, int *resultlen)
-{
-    bh_enter_anytime(__func__);
-    return bh_leave(NULL, bh_return_text("Bulkhead " BH_VERSION, version,
-                                         MPI_MAX_LIBRARY_VERSION_STRING, "version", resultlen));
-}
-BH_ALIAS(MPI_Get_library_version);
-
-/* By the standard it does nothing; it is there for a profiler to intercept. */
-int PMPI_Pcontrol(const int level BH_UNUSED, ...)
-{
+    gethostname(name, MPI_MAX_PROCESSOR_NAME);
+    *resultlen = (int)strlen(name);
     return MPI_SUCCESS;
 }
-BH_ALIAS(MPI_Pcontrol);
+
+static int get_version(int *version, int *subversion)
+{
+    *version = MPI_VERSION;
+    *subversion = MPI_SUBVERSION;
+    return MPI_SUCCESS;
+}
+
+static int get_library_version(char *version, int *resultlen)
+{
+    *resultlen = bh_copy_text("Bulkhead " BH_VERSION, version, MPI_MAX_LIBRARY_VERSION_STRING);
+    return MPI_SUCCESS;
+}
+
+static double wtime(void)
+{
+    return (double)bh_now() / BH_SECOND;
+}
+
+static double wtick(void)
+{
+    struct timespec tick;
+
+    clock_getres(CLOCK_MONOTONIC, &tick);
+    return (double)tick.tv_sec + (double)tick.tv_nsec / BH_SECOND;
+}
 
 static bool is_within_one(hwloc_topology_t topology, hwloc_obj_type_t type,
                           hwloc_const_cpuset_t cpus)
@@ -115,14 +113,4 @@ static struct bh_info *describe_hardware(void)
     return info;
 }
 
-int PMPI_Get_hw_resource_info(MPI_Info *hw_info)
-{
-    int error = bh_enter(__func__);
-
-    if (error == MPI_SUCCESS)
-        error = bh_check_pointer(hw_info, "hw_info");
-    if (error == MPI_SUCCESS)
-        *hw_info = bh_info_to_handle(describe_hardware());
-    return bh_leave(NULL, error);
-}
-BH_ALIAS(MPI_Get_hw_resource_info);
+#include "mpi/object/environment.inc"

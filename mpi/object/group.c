@@ -1,24 +1,7 @@
 /* The calls on groups. */
-#include "mpi/object/output.h"
+#include "mpi/api/check.h"
 
 #include <stdlib.h>
-
-static int enter_group(const char *call, MPI_Group handle, struct bh_group **group)
-{
-    int error = bh_enter(call);
-
-    return error == MPI_SUCCESS ? bh_group_check(handle, "group", group) : error;
-}
-
-static int enter_groups(const char *call, MPI_Group group1, MPI_Group group2,
-                        struct bh_group **first, struct bh_group **second)
-{
-    int error = bh_enter(call);
-
-    if (error == MPI_SUCCESS)
-        error = bh_group_check(group1, "group1", first);
-    return error == MPI_SUCCESS ? bh_group_check(group2, "group2", second) : error;
-}
 
 static int check_list(int n, const void *list, const char *name)
 {
@@ -35,106 +18,59 @@ static int check_rank(const struct bh_group *group, int64_t rank)
     return MPI_SUCCESS;
 }
 
-int PMPI_Group_size(MPI_Group handle, int *size)
+static int group_translate_ranks(const struct bh_group *from, int n, const int *ranks1,
+                                 struct bh_group *to, int *ranks2)
 {
-    struct bh_group *group = NULL;
-    int error = enter_group(__func__, handle, &group);
+    int error = check_list(n, ranks1, "ranks1");
 
-    if (error == MPI_SUCCESS)
-        error = bh_return_int(group->size, size, "size");
-    return bh_leave(NULL, error);
-}
-BH_ALIAS(MPI_Group_size);
-
-int PMPI_Group_rank(MPI_Group handle, int *rank)
-{
-    struct bh_group *group = NULL;
-    int error = enter_group(__func__, handle, &group);
-
-    if (error == MPI_SUCCESS)
-        error = bh_return_int(group->rank, rank, "rank");
-    return bh_leave(NULL, error);
-}
-BH_ALIAS(MPI_Group_rank);
-
-int PMPI_Group_compare(MPI_Group group1, MPI_Group group2, int *result)
-{
-    struct bh_group *first = NULL, *second = NULL;
-    int error = enter_groups(__func__, group1, group2, &first, &second);
-
-    if (error == MPI_SUCCESS)
-        error = bh_return_int(bh_group_compare(first, second), result, "result");
-    return bh_leave(NULL, error);
-}
-BH_ALIAS(MPI_Group_compare);
-
-int PMPI_Group_translate_ranks(MPI_Group group1, int n, const int ranks1[], MPI_Group group2,
-                               int ranks2[])
-{
-    struct bh_group *from = NULL, *to = NULL;
-    int error = enter_groups(__func__, group1, group2, &from, &to);
-
-    if (error == MPI_SUCCESS)
-        error = check_list(n, ranks1, "ranks1");
     if (error == MPI_SUCCESS)
         error = check_list(n, ranks2, "ranks2");
     for (int i = 0; i < n && error == MPI_SUCCESS; i++)
         if (ranks1[i] != MPI_PROC_NULL)
             error = check_rank(from, ranks1[i]);
     for (int i = 0; i < n && error == MPI_SUCCESS; i++)
-        ranks2[i] = ranks1[i] == MPI_PROC_NULL ? MPI_PROC_NULL
-                                               : bh_group_rank_of(to, from->peers[ranks1[i]]);
-    return bh_leave(NULL, error);
+        ranks2[i] = ranks1[i] == MPI_PROC_NULL
+                        ? MPI_PROC_NULL
+                        : bh_group_rank_of_index(to, bh_group_index(from, ranks1[i]));
+    return error;
 }
-BH_ALIAS(MPI_Group_translate_ranks);
 
-int PMPI_Group_free(MPI_Group *handle)
+static int group_free(struct bh_group *group, MPI_Group *handle)
 {
-    struct bh_group *group = NULL;
-    int error = bh_enter(__func__);
-
-    if (error == MPI_SUCCESS)
-        error = bh_check_pointer(handle, "group");
-    if (error == MPI_SUCCESS)
-        error = bh_group_check(*handle, "group", &group);
-    if (error == MPI_SUCCESS) {
-        bh_group_free(group);
-        *handle = MPI_GROUP_NULL;
-    }
-    return bh_leave(NULL, error);
+    bh_group_free(group);
+    *handle = MPI_GROUP_NULL;
+    return MPI_SUCCESS;
 }
-BH_ALIAS(MPI_Group_free);
 
-/* The members of a group in the making. */
-struct roster {
-    struct bh_peer **peers;
+/* The members of a new group. */
+struct member_list {
+    int *indices;
     int size;
 };
 
-static struct roster roster_for(int most)
+static struct member_list member_list_create(int most)
 {
-    return (struct roster){
-        (struct bh_peer **)bh_alloc(((size_t)most + 1) * sizeof(struct bh_peer *)), 0};
+    return (struct member_list){bh_alloc(((size_t)most + 1) * sizeof(int)), 0};
 }
 
-/* Frees the roster, and makes it the program's group unless there is an error. */
-static int finish(struct roster *roster, int error, MPI_Group *newgroup)
+/* Frees the list, and makes it the application's group unless there is an error. */
+static int finish(struct member_list *members, int error, MPI_Group *newgroup)
 {
     if (error == MPI_SUCCESS)
         error = bh_check_pointer(newgroup, "newgroup");
     if (error == MPI_SUCCESS)
-        *newgroup = bh_group_to_handle(bh_group_create(roster->peers, roster->size));
-    free((void *)roster->peers);
+        *newgroup = bh_group_to_handle(bh_group_of_indices(members->indices, members->size));
+    free(members->indices);
     return error;
 }
 
 /* Adds the members of `group` that are, or are not, in `other`. */
-static void add_members(struct roster *roster, const struct bh_group *group, bool inside,
+static void add_members(struct member_list *members, const struct bh_group *group, bool inside,
                         struct bh_group *other)
 {
     for (int rank = 0; rank < group->size; rank++)
-        if ((bh_group_rank_of(other, group->peers[rank]) != MPI_UNDEFINED) == inside)
-            roster->peers[roster->size++] = group->peers[rank];
+        if ((bh_group_rank_of_index(other, bh_group_index(group, rank)) != MPI_UNDEFINED) == inside)
+            members->indices[members->size++] = bh_group_index(group, rank);
 }
 
 enum set_operation {
@@ -143,45 +79,22 @@ enum set_operation {
     DIFFERENCE
 };
 
-static int combine(const char *call, MPI_Group group1, MPI_Group group2,
-                   enum set_operation operation, MPI_Group *newgroup)
+static int combine(enum set_operation operation, struct bh_group *first, struct bh_group *second,
+                   MPI_Group *newgroup)
 {
-    struct bh_group *first = NULL, *second = NULL;
-    struct roster roster;
-    int error = enter_groups(call, group1, group2, &first, &second);
+    struct member_list members = member_list_create(first->size + second->size);
 
-    if (error != MPI_SUCCESS)
-        return bh_leave(NULL, error);
-    roster = roster_for(first->size + second->size);
     if (operation == UNION) {
-        add_members(&roster, first, true, first);
-        add_members(&roster, second, false, first);
+        add_members(&members, first, true, first);
+        add_members(&members, second, false, first);
     } else {
-        add_members(&roster, first, operation == INTERSECTION, second);
+        add_members(&members, first, operation == INTERSECTION, second);
     }
-    return bh_leave(NULL, finish(&roster, MPI_SUCCESS, newgroup));
+    return finish(&members, MPI_SUCCESS, newgroup);
 }
-
-int PMPI_Group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
-{
-    return combine(__func__, group1, group2, UNION, newgroup);
-}
-BH_ALIAS(MPI_Group_union);
-
-int PMPI_Group_intersection(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
-{
-    return combine(__func__, group1, group2, INTERSECTION, newgroup);
-}
-BH_ALIAS(MPI_Group_intersection);
-
-int PMPI_Group_difference(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
-{
-    return combine(__func__, group1, group2, DIFFERENCE, newgroup);
-}
-BH_ALIAS(MPI_Group_difference);
 
 /* A range is a first rank, a last one and a stride. */
-static int pick_range(struct roster *roster, bool *picked, const struct bh_group *group,
+static int pick_range(struct member_list *members, bool *picked, const struct bh_group *group,
                       const int *range)
 {
     int first = range[0], last = range[1], stride = range[2];
@@ -197,61 +110,40 @@ static int pick_range(struct roster *roster, bool *picked, const struct bh_group
         if (picked[rank])
             return bh_error(MPI_ERR_RANK, "rank %d is named twice", (int)rank);
         picked[rank] = true;
-        roster->peers[roster->size++] = group->peers[rank];
+        members->indices[members->size++] = bh_group_index(group, rank);
     }
     return MPI_SUCCESS;
 }
 
-/* One of `ranks` and `ranges` has the `n` entries. */
-static int pick(const char *call, MPI_Group handle, int n, const int *ranks, int (*ranges)[3],
-                bool exclude, MPI_Group *newgroup)
-{
-    struct bh_group *group = NULL;
-    struct roster roster;
-    bool *picked;
-    int error = enter_group(call, handle, &group);
+enum selection {
+    INCLUDE,
+    EXCLUDE
+};
 
-    if (error == MPI_SUCCESS && ranges == NULL)
-        error = check_list(n, ranks, "the list of ranks");
-    else if (error == MPI_SUCCESS)
-        error = check_list(n, ranges, "ranges");
+/* One of `ranks` and `ranges` has the `n` entries. */
+static int select_ranks(const struct bh_group *group, int n, const int *ranks, int (*ranges)[3],
+                        enum selection selection, MPI_Group *newgroup)
+{
+    struct member_list members;
+    bool *picked;
+    int error = ranges == NULL ? check_list(n, ranks, "the list of ranks")
+                               : check_list(n, ranges, "ranges");
+
     if (error != MPI_SUCCESS)
-        return bh_leave(NULL, error);
-    roster = roster_for(group->size);
+        return error;
+    members = member_list_create(group->size);
     picked = bh_alloc((size_t)group->size + 1);
     for (int i = 0; i < n && error == MPI_SUCCESS; i++)
-        error = pick_range(&roster, picked, group,
+        error = pick_range(&members, picked, group,
                            ranges != NULL ? ranges[i] : (int[]){ranks[i], ranks[i], 1});
-    if (exclude) {
-        roster.size = 0;
+    if (selection == EXCLUDE) {
+        members.size = 0;
         for (int rank = 0; rank < group->size; rank++)
             if (!picked[rank])
-                roster.peers[roster.size++] = group->peers[rank];
+                members.indices[members.size++] = bh_group_index(group, rank);
     }
     free(picked);
-    return bh_leave(NULL, finish(&roster, error, newgroup));
+    return finish(&members, error, newgroup);
 }
 
-int PMPI_Group_incl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup)
-{
-    return pick(__func__, group, n, ranks, NULL, false, newgroup);
-}
-BH_ALIAS(MPI_Group_incl);
-
-int PMPI_Group_excl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup)
-{
-    return pick(__func__, group, n, ranks, NULL, true, newgroup);
-}
-BH_ALIAS(MPI_Group_excl);
-
-int PMPI_Group_range_incl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup)
-{
-    return pick(__func__, group, n, NULL, ranges, false, newgroup);
-}
-BH_ALIAS(MPI_Group_range_incl);
-
-int PMPI_Group_range_excl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup)
-{
-    return pick(__func__, group, n, NULL, ranges, true, newgroup);
-}
-BH_ALIAS(MPI_Group_range_excl);
+#include "mpi/object/group.inc"

@@ -1,20 +1,15 @@
 #include "mpi/object/output.h"
 
+#include <mpi.h>
 #include <string.h>
 
-int bh_return_text(const char *text, char *out, size_t size, const char *name, int *resultlen)
+int bh_copy_text(const char *text, char *out, size_t size)
 {
     size_t length = strnlen(text, size - 1);
-    int error = bh_check_pointer(out, name);
 
-    if (error == MPI_SUCCESS)
-        error = bh_check_pointer(resultlen, "resultlen");
-    if (error != MPI_SUCCESS)
-        return error;
     memcpy(out, text, length);
     out[length] = '\0';
-    *resultlen = (int)length;
-    return MPI_SUCCESS;
+    return (int)length;
 }
 
 void bh_set_object_name(char *name, const char *text)

@@ -1,7 +1,8 @@
 #include "runtime/control/service.h"
 
-#include "runtime/list.h"
-#include "runtime/log.h"
+#include "runtime/util/list.h"
+#include "runtime/util/log.h"
+#include "runtime/util/worker.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -29,21 +30,24 @@ struct call {
     sem_t *done;
 };
 
-static struct event_base *base;
-static struct event *doorbell;
-static pthread_t thread;
-static _Thread_local bool is_service_thread;
+static struct {
+    pthread_mutex_t mutex; /* guards `posts` and `accepting` */
+    struct bh_list posts;
+    bool accepting;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct bh_list posts = BH_LIST_EMPTY(posts);
-static bool accepting;
+    struct event_base *base;
+    struct event *doorbell;
+    pthread_t thread;
+} service = {PTHREAD_MUTEX_INITIALIZER, BH_LIST_EMPTY(service.posts)};
+
+static _Thread_local bool is_service_thread;
 
 static void run_posts(evutil_socket_t fd BH_UNUSED, short what BH_UNUSED, void *unused BH_UNUSED)
 {
     for (;;) {
-        pthread_mutex_lock(&lock);
-        struct bh_list *link = bh_list_pop(&posts);
-        pthread_mutex_unlock(&lock);
+        pthread_mutex_lock(&service.mutex);
+        struct bh_list *link = bh_list_pop(&service.posts);
+        pthread_mutex_unlock(&service.mutex);
         if (link == NULL)
             return;
 
@@ -63,15 +67,15 @@ static bool enqueue(void (*run)(const void *data, size_t size), const void *data
     if (size > 0)
         memcpy(post->data, data, size);
 
-    pthread_mutex_lock(&lock);
-    bool accepted = accepting;
+    pthread_mutex_lock(&service.mutex);
+    bool accepted = service.accepting;
     if (accepted)
-        bh_list_append(&posts, &post->link);
-    accepting = accepted && !is_last;
-    pthread_mutex_unlock(&lock);
+        bh_list_append(&service.posts, &post->link);
+    service.accepting = accepted && !is_last;
+    pthread_mutex_unlock(&service.mutex);
 
     if (accepted)
-        event_active(doorbell, 0, 0);
+        event_active(service.doorbell, 0, 0);
     else
         free(post);
     return accepted;
@@ -81,7 +85,7 @@ static void *serve(void *unused BH_UNUSED)
 {
     is_service_thread = true;
     pthread_setname_np(pthread_self(), BH_SERVICE_THREAD_NAME);
-    if (event_base_loop(base, EVLOOP_NO_EXIT_ON_EMPTY) < 0)
+    if (event_base_loop(service.base, EVLOOP_NO_EXIT_ON_EMPTY) < 0)
         bh_die("the service thread cannot wait for events: %s", bh_explain_errno(errno));
     return NULL;
 }
@@ -101,25 +105,27 @@ static bool has_descriptors(void)
 static int create_base(void)
 {
     evthread_use_pthreads();
-    base = has_descriptors() ? event_base_new() : NULL;
-    doorbell = base == NULL ? NULL : event_new(base, -1, 0, run_posts, NULL);
-    if (doorbell == NULL)
+    service.base = has_descriptors() ? event_base_new() : NULL;
+    service.doorbell =
+        service.base == NULL ? NULL : event_new(service.base, -1, 0, run_posts, NULL);
+    if (service.doorbell == NULL)
         return bh_error(MPI_ERR_OTHER, "cannot create the service thread's event loop: %s",
                         bh_explain_errno(errno));
     return MPI_SUCCESS;
 }
 
-int bh_service_start(void)
+int bh_service_init(void)
 {
     sigset_t all, previous;
-    int error = doorbell == NULL ? create_base() : MPI_SUCCESS;
+    int error = service.doorbell == NULL ? create_base() : MPI_SUCCESS;
 
     if (error != MPI_SUCCESS)
         return error;
+    bh_log_defer();
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     errno = 0;
-    error = pthread_create(&thread, NULL, serve, NULL);
+    error = pthread_create(&service.thread, NULL, serve, NULL);
     /* It returns EAGAIN also when there is no room for the stack. */
     if (error == EAGAIN && errno == ENOMEM)
         error = ENOMEM;
@@ -128,26 +134,28 @@ int bh_service_start(void)
         return bh_error(MPI_ERR_OTHER, "cannot start the service thread: %s%s",
                         bh_explain_errno(error), error == EAGAIN ? " (see `ulimit -u`)" : "");
 
-    pthread_mutex_lock(&lock);
-    accepting = true;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&service.mutex);
+    service.accepting = true;
+    pthread_mutex_unlock(&service.mutex);
     return MPI_SUCCESS;
 }
 
 static void leave_loop(const void *data BH_UNUSED, size_t size BH_UNUSED)
 {
-    event_base_loopbreak(base);
+    event_base_loopbreak(service.base);
 }
 
-void bh_service_stop(void)
+void bh_service_fini(void)
 {
+    bh_assert(!is_service_thread);
     if (enqueue(leave_loop, NULL, 0, true))
-        pthread_join(thread, NULL);
+        pthread_join(service.thread, NULL);
+    bh_workers_flush();
 }
 
 struct event_base *bh_service_base(void)
 {
-    return base;
+    return service.base;
 }
 
 void bh_service_post(void (*run)(const void *data, size_t size), const void *data, size_t size)

@@ -4,20 +4,20 @@
 #include <string.h>
 
 /* The last character is the version of everything that travels on these connections. */
-static const char magic[8] = {'B', 'L', 'K', 'H', 'E', 'A', 'D', '1'};
+static const char magic[8] = {'B', 'L', 'K', 'H', 'E', 'A', 'D', '2'};
 
 struct input {
     const char *bytes;
     size_t size;
 };
 
-struct bh_wire_greeting bh_wire_greet(const uint8_t *key)
+struct bh_wire_handshake bh_wire_make_handshake(const uint8_t *key)
 {
-    struct bh_wire_greeting greeting;
+    struct bh_wire_handshake handshake;
 
-    memcpy(greeting.magic, magic, sizeof magic);
-    memcpy(greeting.key, key, sizeof greeting.key);
-    return greeting;
+    memcpy(handshake.magic, magic, sizeof magic);
+    memcpy(handshake.key, key, sizeof handshake.key);
+    return handshake;
 }
 
 /* Returns whether the part is now whole. */
@@ -45,27 +45,31 @@ static bool keys_match(const uint8_t *a, const uint8_t *b)
     return difference == 0;
 }
 
-static enum bh_wire_state parse_greeting(struct bh_wire_parser *parser, struct input *input)
+static enum bh_wire_state parse_handshake(struct bh_wire_parser *parser, struct input *input)
 {
-    bool whole = fill(parser, &parser->greeting, sizeof parser->greeting, input);
+    bool whole = fill(parser, &parser->handshake, sizeof parser->handshake, input);
     size_t comparable = whole ? sizeof magic : BH_MIN(parser->filled, sizeof magic);
 
-    if (memcmp(parser->greeting.magic, magic, comparable) != 0)
+    if (memcmp(parser->handshake.magic, magic, comparable) != 0)
         return BH_WIRE_REJECTED;
     if (!whole)
-        return BH_WIRE_IN_GREETING;
-    return keys_match(parser->greeting.key, parser->key) ? BH_WIRE_IN_HEADER : BH_WIRE_REJECTED;
+        return BH_WIRE_IN_HANDSHAKE;
+    return keys_match(parser->handshake.key, parser->key) ? BH_WIRE_IN_HEADER : BH_WIRE_REJECTED;
 }
 
 static bool header_is_valid(const struct bh_wire_parser *parser)
 {
     struct bh_wire_header header = parser->header;
 
-    if (!parser->introduced)
+    if (!parser->has_address && header.type == BH_WIRE_COLLISION)
+        return header.size == 0 || header.size == sizeof(struct bh_control_collision);
+    if (!parser->has_address)
         return header.type == BH_WIRE_HELLO && header.size >= sizeof(struct bh_address) &&
                header.size <= sizeof(struct bh_address) + UINT16_MAX;
-    if (header.type == BH_WIRE_GOODBYE)
+    if (header.type == BH_WIRE_CLOSE)
         return header.size == 0;
+    if (header.type == BH_WIRE_RESUME || header.type == BH_WIRE_ACKNOWLEDGE)
+        return header.size == sizeof(uint64_t);
     return header.type < BH_CONTROL_TYPES && header.size <= BH_CONTROL_MAX_PAYLOAD;
 }
 
@@ -75,7 +79,7 @@ static enum bh_wire_state parse_header(struct bh_wire_parser *parser, struct inp
         return BH_WIRE_IN_HEADER;
     if (!header_is_valid(parser))
         return BH_WIRE_REJECTED;
-    parser->introduced = true;
+    parser->has_address = true;
     parser->payload = bh_realloc(NULL, parser->header.size);
     return BH_WIRE_IN_PAYLOAD;
 }
@@ -86,8 +90,8 @@ bool bh_wire_feed(struct bh_wire_parser *parser, const void *bytes, size_t size,
     struct input input = {bytes, size};
 
     while (input.size > 0 && parser->state != BH_WIRE_REJECTED) {
-        if (parser->state == BH_WIRE_IN_GREETING)
-            parser->state = parse_greeting(parser, &input);
+        if (parser->state == BH_WIRE_IN_HANDSHAKE)
+            parser->state = parse_handshake(parser, &input);
         if (parser->state == BH_WIRE_IN_HEADER)
             parser->state = parse_header(parser, &input);
         if (parser->state == BH_WIRE_IN_PAYLOAD &&

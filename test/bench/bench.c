@@ -3,7 +3,8 @@
  *     bench MILLISECONDS [ROW:BYTES]...
  *
  * Prints "ROW:BYTES VALUE" for each row, after measuring it for about MILLISECONDS. The value is
- * in microseconds, or for `memory` in KiB. Without rows it only starts and stops. */
+ * in microseconds, for `memory` in KiB, and for `exposed` in percent. Without rows it only starts
+ * and stops. With BENCH_THREADS set it asks for MPI_THREAD_MULTIPLE. */
 #include "workloads.h"
 
 #include <fcntl.h>
@@ -46,7 +47,7 @@ static double time_batch(const struct workload *workload, struct run *run, int i
         workload->step(run);
     seconds = across_ranks(now() - start, MPI_MAX, MPI_COMM_WORLD);
     if (workload->is_right != NULL && !workload->is_right(run))
-        give_up("wrong result in", workload->name);
+        fatal_error("wrong result in", workload->name);
     return seconds;
 }
 
@@ -85,20 +86,20 @@ static double resident_kib(void)
     time_batch(alltoall, &run, 10);
     end_run(&run);
     if (file == NULL || fgets(line, sizeof line, file) == NULL)
-        give_up("cannot read", "/proc/self/statm");
+        fatal_error("cannot read", "/proc/self/statm");
     fclose(file);
     kib = strtod(line + strcspn(line, " "), NULL) * (double)sysconf(_SC_PAGESIZE) / 1024;
     return across_ranks(kib, MPI_SUM, MPI_COMM_WORLD) / run.size;
 }
 
-/* The time of death passes through a file, since the victim can send nothing at that moment. */
+/* The time of the failure passes through a file, since the failing rank can send nothing then. */
 static int open_stamp(void)
 {
     const char *path = getenv("BENCH_STAMP");
     int file = path != NULL ? open(path, O_RDWR | O_CREAT, 0600) : -1;
 
     if (file < 0)
-        give_up("name a scratch file in", "BENCH_STAMP");
+        fatal_error("name a scratch file in", "BENCH_STAMP");
     return file;
 }
 
@@ -109,20 +110,20 @@ static double time_recovery(size_t bytes)
     int stamp = open_stamp(), rank, size, one = 1, sum = 0;
     double killed = 0, recovered;
     MPI_Comm comm, shrunk;
-    char *ballast;
+    char *resident;
 
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &size);
-    ballast = allocate_touched(rank == size - 1 ? bytes : 0);
+    resident = allocate_touched(rank == size - 1 ? bytes : 0);
     for (double start = now();
          MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, comm) == MPI_SUCCESS;) {
         if (rank == size - 1 && now() - start > SETTLING_SECONDS) {
             killed = now();
             if (pwrite(stamp, &killed, sizeof killed, 0) != sizeof killed)
-                give_up("cannot write", "BENCH_STAMP");
+                fatal_error("cannot write", "BENCH_STAMP");
             raise(SIGKILL);
         }
     }
@@ -131,10 +132,10 @@ static double time_recovery(size_t bytes)
     MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, shrunk);
     recovered = across_ranks(now(), MPI_MAX, shrunk);
     if (sum != size - 1 || pread(stamp, &killed, sizeof killed, 0) != sizeof killed)
-        give_up("wrong result in", "recovery");
+        fatal_error("wrong result in", "recovery");
     MPI_Comm_free(&shrunk);
     MPI_Comm_free(&comm);
-    free(ballast);
+    free(resident);
     close(stamp);
     return (recovered - killed) * 1e6;
 }
@@ -159,6 +160,8 @@ static double measure(const char *row, double budget)
         return resident_kib();
     if (strcmp(name, "recovery") == 0)
         return time_recovery(bytes);
+    if (strcmp(name, "exposed") == 0)
+        return measure_exposure(bytes);
     if (strcmp(name, "queue") == 0)
         return time_growth(time_queue, bytes);
     if (strcmp(name, "communicators") == 0)
@@ -168,9 +171,12 @@ static double measure(const char *row, double budget)
 
 int main(int argc, char **argv)
 {
-    int rank;
+    int level = getenv("BENCH_THREADS") != NULL ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int rank, provided;
 
-    MPI_Init(&argc, &argv);
+    MPI_Init_thread(&argc, &argv, level, &provided);
+    if (provided < level)
+        fatal_error("the library lacks", "MPI_THREAD_MULTIPLE");
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int i = 2; i < argc; i++) {
         double value = measure(argv[i], strtod(argv[1], NULL) * 1e-3);

@@ -3,6 +3,7 @@
 
 A ratio is our time over that of the row's best peer: the median over the rounds, then the range.
 A quick look:  compare.py --setups pair --rows 'pingpong:8,allreduce:*M' --peers mpich --rounds 1
+Against another build of Bulkhead, and no other peer:  compare.py --baseline ../released/build
 """
 
 import argparse
@@ -14,8 +15,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from jobs import CLUSTER, Machine
-from plan import OURS, PEERS, SETUPS, Setup
-from results import FLOOR, Results
+from plan import BASELINE, OURS, PEERS, SETUPS, Setup
+from results import FLOOR, Results, summarize
 
 
 def matches(name: str, patterns: str) -> bool:
@@ -24,12 +25,18 @@ def matches(name: str, patterns: str) -> bool:
     return any(fnmatch(name, word + ending) for word in patterns.split(",") for ending in endings)
 
 
+def choose_peers(setup: Setup, options: argparse.Namespace) -> list[str]:
+    if options.baseline:
+        return [BASELINE]
+    return [peer for peer in setup.peers if matches(peer, options.peers)]
+
+
 def choose(options: argparse.Namespace) -> list[Setup]:
     narrowed = [
         replace(
             setup,
             rows=[row for row in setup.rows if matches(row.label, options.rows)],
-            peers=[peer for peer in setup.peers if matches(peer, options.peers)],
+            peers=choose_peers(setup, options),
         )
         for setup in SETUPS
         if matches(setup.name, options.setups)
@@ -39,7 +46,7 @@ def choose(options: argparse.Namespace) -> list[Setup]:
 
 def run_setup(machine: Machine, setup: Setup, rounds: int) -> Results:
     results, libraries = Results(setup), [OURS, *setup.peers]
-    for peer in setup.peers:
+    for peer in PEERS.keys() & setup.peers:
         machine.compile(peer)
     for number in range(rounds):
         first = number % len(libraries)
@@ -60,7 +67,9 @@ def parse_options() -> argparse.Namespace:
     add("--peers-dir", type=Path, default=Path("peers"), help="holds openmpi/ and mpich/")
     add("--setups", default="*", help="some of: " + ", ".join(setup.name for setup in SETUPS))
     add("--rows", default="*", help="names or patterns between commas, as the tables show them")
-    add("--peers", default="*", help="none, or some of: " + ", ".join(PEERS))
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--peers", default="*", help="none, or some of: " + ", ".join(PEERS))
+    either("--baseline", type=Path, help="another build directory of Bulkhead, as the only peer")
     add("--rounds", type=int, default=5, help="default: 5")
     add("--milliseconds", type=int, default=20, help="per row and round (default: 20)")
     add("--plots", type=Path, help="draw the plots in this directory (needs matplotlib)")
@@ -69,6 +78,8 @@ def parse_options() -> argparse.Namespace:
         parser.error("--rounds must be at least 1")
     if not (options.build / "test/bench/bench").exists():
         parser.error(f"{options.build} holds no benchmark; build it, or give --build")
+    if options.baseline and not (options.baseline / "cli/bulkhead").exists():
+        parser.error(f"--baseline {options.baseline} is no build of Bulkhead; build it first")
     if options.milliseconds < 0:
         parser.error("--milliseconds must be at least 0")
     if options.plots and find_spec("matplotlib") is None:
@@ -87,7 +98,12 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    machine = Machine(options.build.resolve(), options.peers_dir.resolve(), options.milliseconds)
+    baseline = options.baseline.resolve() if options.baseline else None
+    machine = Machine(
+        options.build.resolve(), options.peers_dir.resolve(), options.milliseconds, baseline
+    )
+    if baseline:
+        machine.compile_baseline()
     if options.plots:
         import plots
     everything = []
@@ -97,6 +113,8 @@ def main() -> int:
             continue
         everything.append(run_setup(machine, setup, options.rounds))
         print(everything[-1].table(), flush=True)
+    if baseline:
+        print(summarize(everything))
     if options.plots:
         plots.draw(everything, options.plots)
     return 0 if all(results.is_complete() for results in everything) else 1

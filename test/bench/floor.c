@@ -17,12 +17,12 @@ enum {
 static _Alignas(128) atomic_int line;
 static cpu_set_t allowed;
 
-static void pin(int place)
+static void pin(int index)
 {
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
         cpu_set_t one;
 
-        if (!CPU_ISSET(cpu, &allowed) || place-- != 0)
+        if (!CPU_ISSET(cpu, &allowed) || index-- != 0)
             continue;
         CPU_ZERO(&one);
         CPU_SET(cpu, &one);
@@ -31,7 +31,7 @@ static void pin(int place)
 }
 
 /* Relaxed: the counter is the only data that the threads share. */
-static void volley(int first, int end)
+static void pingpong(int first, int end)
 {
     for (int turn = first; turn < end; turn += 2) {
         while (atomic_load_explicit(&line, memory_order_relaxed) != turn)
@@ -43,7 +43,7 @@ static void volley(int first, int end)
 static void *answer(void *unused)
 {
     pin(1);
-    volley(1, BATCHES * CROSSINGS);
+    pingpong(1, BATCHES * CROSSINGS);
     return unused;
 }
 
@@ -58,7 +58,7 @@ static double time_crossing(void)
     for (int batch = 0; batch < BATCHES; batch++) {
         double start = now();
 
-        volley(batch * CROSSINGS, (batch + 1) * CROSSINGS);
+        pingpong(batch * CROSSINGS, (batch + 1) * CROSSINGS);
         samples[batch] = (now() - start) / CROSSINGS;
     }
     pthread_join(partner, NULL);

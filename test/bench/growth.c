@@ -19,7 +19,7 @@ double time_queue(int count)
     for (int tag = 0; rank == 0 && tag < count; tag++) {
         MPI_Wait(&requests[tag], MPI_STATUS_IGNORE);
         if (values[tag] != tag)
-            give_up("wrong result in", "queue");
+            fatal_error("wrong result in", "queue");
     }
     seconds = now() - start;
     free(values);
@@ -41,7 +41,7 @@ double time_communicators(int count)
     for (int i = 0, sum; i < count; i++) {
         MPI_Allreduce(&i, &sum, 1, MPI_INT, MPI_SUM, comms[i]);
         if (sum != i * size)
-            give_up("wrong result in", "communicators");
+            fatal_error("wrong result in", "communicators");
     }
     for (int i = 0; i < count; i++)
         MPI_Comm_free(&comms[i]);

@@ -9,10 +9,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from plan import OURS, PEERS, SOLITARY, Row, Setup
+from plan import BASELINE, OURS, OWN_JOB, PEERS, Row, Setup
 
 HERE = Path(__file__).resolve().parent
-SOURCES = [HERE / "bench.c", HERE / "growth.c", HERE / "workloads.c"]
+SOURCES = sorted(set(HERE.glob("*.c")) - {HERE / "floor.c"})
 CLUSTER = HERE.parent / "cluster/cluster.sh"
 # Each host would bind its rank to its first core, which is the same core.
 OWN_CORE = ["sh", "-c", 'exec taskset -c "$PMIX_RANK" "$0" "$@"']
@@ -23,13 +23,19 @@ class Machine:
     build: Path
     peers_dir: Path
     milliseconds: int
+    baseline: Path | None
 
     def program(self, library: str) -> Path:
-        suffix = "" if library == OURS else "-" + PEERS[library].package
-        return self.build / f"test/bench/bench{suffix}"
+        package = PEERS[library].package if library in PEERS else library
+        return self.build / "test/bench" / ("bench" if library == OURS else f"bench-{package}")
 
     def prefix(self, library: str) -> Path:
         return self.peers_dir / PEERS[library].package
+
+    def compile_baseline(self) -> None:
+        """From this tree's sources, and with this build's kind of call into the library."""
+        command = [f"{self.baseline}/cli/mpicc", "-O2", "-fno-plt"]
+        subprocess.run([*command, *SOURCES, "-o", self.program(BASELINE)], check=True)
 
     def compile(self, library: str) -> None:
         program, prefix = self.program(library), self.prefix(library)
@@ -45,10 +51,11 @@ class Machine:
         )
 
     def launcher(self, library: str, setup: Setup) -> tuple[list[str], dict[str, str]]:
-        if library == OURS:
+        if library in (OURS, BASELINE):
+            build = self.build if library == OURS else self.baseline
             prterun = str(self.peers_dir / "openmpi/bin/prterun")
             settings = {"BULKHEAD_PRTERUN": prterun, "BULKHEAD_WAIT": "auto"}
-            return [str(self.build / "cli/bulkhead"), "run"], settings if setup.across_hosts else {}
+            return [f"{build}/cli/bulkhead", "run"], settings if setup.across_hosts else {}
         peer = PEERS[library]
         command = [str(self.prefix(library) / "bin/mpiexec"), *peer.options.split()]
         if peer.package == "openmpi":
@@ -64,8 +71,11 @@ class Machine:
         if setup.across_hosts:
             command = [str(CLUSTER), "run", "2", *command]
             command += ["--host", "node1,node2", "--bind-to", "none", *OWN_CORE]
+        elif not setup.is_bound:
+            command += ["--bind-to", "none"]
         command += [str(self.program(library)), str(self.milliseconds)]
         command += [row.argument for row in rows if row.work != "startup"]
+        settings = settings | setup.settings
         status, seconds, output = execute(command, settings, limit=20 + 10 * len(rows))
         printed = dict(line.split() for line in output.splitlines() if len(line.split()) == 2)
         if status == 0:
@@ -77,8 +87,8 @@ class Machine:
 
     def measure(self, library: str, setup: Setup) -> dict[Row, float]:
         """Rows that the library failed to finish are missing."""
-        jobs = [[row] for row in setup.rows if row.work in SOLITARY]
-        jobs.append([row for row in setup.rows if row.work not in SOLITARY])
+        jobs = [[row] for row in setup.rows if row.work in OWN_JOB]
+        jobs.append([row for row in setup.rows if row.work not in OWN_JOB])
         values: dict[Row, float] = {}
         for rows in filter(None, jobs):
             values.update(self.run_job(library, setup, rows))
@@ -114,4 +124,4 @@ def execute(command: list[str], settings: dict[str, str], limit: int) -> tuple[i
             raise
         seconds = time.monotonic() - start
         output.seek(0)
-        return status, seconds, output.read().decode(errors="replace")
+        return status, seconds, output.read().replace(b"\0", b"").decode(errors="replace")

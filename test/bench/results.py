@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from statistics import geometric_mean, median
 
-from plan import OURS, Row, Setup
+from plan import BASELINE, OURS, Row, Setup
 
 FLOOR = "floor"
 
@@ -35,8 +35,16 @@ class Results:
             if peer is not None and row in each[OURS] and row in each[peer]
         ]
 
+    def median_ratios(self) -> dict[Row, float]:
+        return {row: median(self.ratios(row)) for row in self.setup.rows if self.ratios(row)}
+
     def is_complete(self) -> bool:
-        return all(len(self.samples(OURS, row)) == len(self.rounds) for row in self.setup.rows)
+        """Peers may fail, but no build of Bulkhead."""
+        return all(
+            len(self.samples(library, row)) == len(self.rounds)
+            for library in {OURS, BASELINE} & {OURS, *self.setup.peers}
+            for row in self.setup.rows
+        )
 
     def cell(self, library: str | None, row: Row) -> str:
         value = None if library is None else self.typical(library, row)
@@ -44,6 +52,8 @@ class Results:
             return "-"
         if row.work == "memory":
             text = f"{value / 1024:.1f} MiB"
+        elif row.work == "exposed":
+            text = f"{value:.1f}%"
         elif value >= 1e6:
             text = f"{value / 1e6:.2f} s"
         else:
@@ -71,11 +81,22 @@ class Results:
         for peer in self.setup.peers:
             if lost := [row.label for row in self.setup.rows if not self.samples(peer, row)]:
                 text.append(f"\n{peer} finished no round of: {', '.join(lost)}.")
-        ratios = {row: median(self.ratios(row)) for row in self.setup.rows if self.ratios(row)}
-        if len(ratios) > 2:
+        ratios = self.median_ratios()
+        if len(ratios) > (0 if BASELINE in self.setup.peers else 2):
             worst = max(ratios, key=lambda row: ratios[row])
             text.append(
                 f"\nGeometric mean of the ratios: {geometric_mean(ratios.values()):.2f}. "
                 f"Highest: {ratios[worst]:.2f} ({worst.label})."
             )
         return "\n".join(text) + "\n"
+
+
+def summarize(everything: list[Results]) -> str:
+    """The figures by which a build is judged against its baseline."""
+    text = ["### This build over the baseline", ""]
+    if ratios := [ratio for each in everything for ratio in each.median_ratios().values()]:
+        text.append(f"Geometric mean of all {len(ratios)} ratios: {geometric_mean(ratios):.3f}.")
+    for each in everything:
+        if latency := each.median_ratios().get(Row("pingpong", 8)):
+            text.append(f"Ratio of the 8-byte latency in {each.setup.name}: {latency:.3f}.")
+    return "\n".join(text)

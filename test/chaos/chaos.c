@@ -5,6 +5,7 @@
  * The seed fixes the victims, their timers and the traffic, though not how the kernel interleaves
  * them. The job runs until every victim is gone. It fails if data is wrong, if survivors decide
  * differently, or if a rank that was no victim is dropped; the runner catches hangs. */
+#include "stall.h"
 #include "traffic.h"
 
 #include <signal.h>
@@ -25,10 +26,16 @@ static const struct scenario {
     const char *name;
     enum trigger trigger; /* of most victims; the first dies in traffic */
     bool freezes, leaves_one;
+    enum stall stall;
 } scenarios[] = {
-    {"kills", IN_TRAFFIC},     {"freezes", IN_TRAFFIC, .freezes = true},
-    {"recovery", IN_RECOVERY}, {"constructors", IN_CONSTRUCTOR},
-    {"finalize", IN_FINALIZE}, {"last-survivor", IN_RECOVERY, .leaves_one = true},
+    {"kills", IN_TRAFFIC},
+    {"freezes", IN_TRAFFIC, .freezes = true},
+    {"recovery", IN_RECOVERY},
+    {"constructors", IN_CONSTRUCTOR},
+    {"finalize", IN_FINALIZE},
+    {"last-survivor", IN_RECOVERY, .leaves_one = true},
+    {"stopped-launcher", IN_TRAFFIC, .freezes = true, .stall = STALLED_LAUNCHER},
+    {"stalled-disk", IN_TRAFFIC, .freezes = true, .stall = STALLED_DISK},
 };
 
 enum {
@@ -37,13 +44,14 @@ enum {
     VOTE_BITS = 30
 };
 
-static struct fate {
+static struct fault_plan {
     enum trigger trigger;
     int round; /* the earliest in which it is triggered */
     int signal;
     double delay; /* as a share of the time that the triggering step usually takes */
-} * fates;
+} * fault_plans;
 
+static enum stall stall;
 static int world_rank, world_size, round_number;
 static MPI_Comm side = MPI_COMM_NULL; /* made from test_comm, and used beside it */
 static uint64_t history;              /* a hash of every decision */
@@ -56,34 +64,37 @@ static void plan(const struct scenario *scenario, uint64_t state, int deaths)
     if (deaths == 0)
         deaths = scenario->leaves_one ? world_size - 1 : 1 + draw(&state, (world_size + 1) / 2);
     CHECK(deaths > 0 && deaths < world_size);
-    fates = test_alloc(world_size * sizeof *fates);
+    fault_plans = test_alloc(world_size * sizeof *fault_plans);
     for (int i = 0; i < deaths; i++) {
         int victim = draw(&state, 4) == 0 ? 0 : draw(&state, world_size);
-        struct fate fate = {.trigger = scenario->trigger, .round = first_round, .signal = SIGKILL};
+        struct fault_plan fault_plan = {
+            .trigger = scenario->trigger, .round = first_round, .signal = SIGKILL};
 
-        while (fates[victim].trigger != NEVER)
+        while (fault_plans[victim].trigger != NEVER)
             victim = (victim + 1) % world_size;
-        fate.delay = draw(&state, 1000) / 1000.0;
-        if (i == 0 && deaths > 1 && fate.trigger != IN_CONSTRUCTOR)
-            fate.trigger = IN_TRAFFIC;
-        if (i > 0 && (fate.trigger != IN_RECOVERY || draw(&state, 3) == 0))
-            fate.round += draw(&state, 2 * deaths < DEADLY_ROUNDS ? 2 * deaths : DEADLY_ROUNDS);
+        fault_plan.delay = draw(&state, 1000) / 1000.0;
+        if (i == 0 && deaths > 1 && fault_plan.trigger != IN_CONSTRUCTOR)
+            fault_plan.trigger = IN_TRAFFIC;
+        if (i > 0 && (fault_plan.trigger != IN_RECOVERY || draw(&state, 3) == 0))
+            fault_plan.round +=
+                draw(&state, 2 * deaths < DEADLY_ROUNDS ? 2 * deaths : DEADLY_ROUNDS);
         /* Each freeze costs a timeout, so there are few. */
         if (scenario->freezes && i < 2)
-            fate.signal = SIGSTOP;
-        fates[victim] = fate;
+            fault_plan.signal = SIGSTOP;
+        fault_plans[victim] = fault_plan;
     }
 }
 
 static void reach(enum trigger trigger, double usual_seconds)
 {
     static bool armed;
-    const struct fate *fate = &fates[world_rank];
+    const struct fault_plan *fault_plan = &fault_plans[world_rank];
 
-    if (armed || fate->trigger != trigger || (round_number < fate->round && trigger != IN_FINALIZE))
+    if (armed || fault_plan->trigger != trigger ||
+        (round_number < fault_plan->round && trigger != IN_FINALIZE))
         return;
     armed = true;
-    test_signal_after(fate->signal, fate->delay * usual_seconds);
+    test_signal_after(fault_plan->signal, fault_plan->delay * usual_seconds);
 }
 
 static void remember(uint64_t decision)
@@ -107,7 +118,7 @@ static bool is_member(int rank)
 
 static bool is_doomed(int rank)
 {
-    return fates[rank].trigger != NEVER && fates[rank].trigger != IN_FINALIZE;
+    return fault_plans[rank].trigger != NEVER && fault_plans[rank].trigger != IN_FINALIZE;
 }
 
 static bool victims_are_left(void)
@@ -208,6 +219,7 @@ static void shrink(bool blocking)
 {
     MPI_Comm survivors;
     MPI_Request request;
+    int lost = 0, first_lost = -1;
 
     test_context("shrink");
     if (blocking) {
@@ -222,9 +234,13 @@ static void shrink(bool blocking)
     for (int rank = 0; rank < world_size; rank++) {
         bool stays = is_member(rank);
 
-        if (!stays && !is_doomed(rank))
-            FAIL("world rank %d was dropped, though it is no victim", rank);
+        if (!stays && !is_doomed(rank) && lost++ == 0)
+            first_lost = rank;
         remember(stays);
+    }
+    if (lost > 0) {
+        stall_end(stall);
+        FAIL("%d healthy ranks were lost, among them world rank %d", lost, first_lost);
     }
 }
 
@@ -278,12 +294,15 @@ int main(int argc, char **argv)
     plan(find_scenario(argv[1]), test_random(&state),
          argc > 3 ? (int)strtol(argv[3], NULL, 10) : 0);
 
+    stall = find_scenario(argv[1])->stall;
+    stall_begin(stall);
     for (int quiet = 0; quiet < QUIET_ROUNDS; round_number++) {
         bool committed = run_round(test_random(&state));
 
         recoveries += !committed;
         quiet = committed && !victims_are_left() ? quiet + 1 : 0;
     }
+    stall_end(stall);
     if (test_rank == 0)
         printf("%d of %d ranks left after %d rounds and %d recoveries\n", test_size, world_size,
                round_number, recoveries);
@@ -294,8 +313,8 @@ int main(int argc, char **argv)
     if (test_comm != MPI_COMM_WORLD)
         CHECK_OK(MPI_Comm_free(&test_comm));
     test_finalize();
-    if (fates[world_rank].trigger == IN_FINALIZE)
+    if (fault_plans[world_rank].trigger == IN_FINALIZE)
         test_await_own_death();
-    free(fates);
+    free(fault_plans);
     return 0;
 }

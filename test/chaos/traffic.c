@@ -212,7 +212,7 @@ bool traffic_collective(MPI_Comm comm, uint64_t key)
     return kinds[kind].run(&op);
 }
 
-/* Each rank sends the pieces of its buffer to ranks at different distances. The receives are the
+/* Each rank sends the parts of its buffer to ranks at different distances. The receives are the
  * even requests. */
 static void start_exchange(const struct operation *op, uint64_t *state, int tag, int messages,
                            MPI_Request *requests, int *sources)

@@ -18,7 +18,7 @@ before_case() {
     "$CLUSTER" heal
 }
 
-# survived COUNT: the heat example has finished on that many ranks, with an undisturbed run's result.
+# survived COUNT: the heat example has finished on that many ranks, with the failure-free result.
 survived() {
     has out "^step +1500 of 1500 on $1 ranks"
     "$bulkhead" run -n 1 -x BULKHEAD_NET_DEVICE=lo "${heat[@]}" | grep '^checksum' >expected
@@ -29,7 +29,7 @@ survived() {
 # No process of the job is left on any host.
 is_over() {
     # shellcheck disable=SC2009 # pgrep refuses so long a pattern
-    ! ps -eo state=,comm= | grep -qE '^[^Z] (heat|actor|bulkhead|guardian|prterun|prted)$'
+    ! ps -eo state=,comm= | grep -qE '^[^Z] (heat|launcher-app|bulkhead|bh-reaper|prterun|prted)$'
 }
 
 # The process id of a rank on that host.
@@ -42,8 +42,8 @@ break_link() {
     "$CLUSTER" cut "$2" "$1"
 }
 
-# For the rest, a script sets `launch` to a command that deals six ranks round the three hosts, so
-# that a rank and its buddy are never on the same one.
+# For the rest, a script sets `launch` to a command that maps six ranks round-robin to the three hosts, so
+# that a checkpoint and its replica are never on the same one.
 declare -a launch
 
 start_heat() {
@@ -51,8 +51,8 @@ start_heat() {
     await has_lines out 1 '^step '
 }
 
-# outlives COUNT: that many ranks finish the job, whatever the launcher does about the others.
-outlives() {
+# await_result COUNT: that many ranks finish the job, whatever the launcher does about the others.
+await_result() {
     await has_lines out 1 '^checksum'
     survived "$1"
 }
@@ -60,18 +60,18 @@ outlives() {
 freeze_rank() {
     start_heat
     kill -STOP "$(rank_on node2)"
-    outlives 5
+    await_result 5
 }
 
-cut_node_off() {
+isolate_node() {
     start_heat
     "$CLUSTER" isolate node2
-    outlives 4
+    await_result 4
 }
 
-split_network() {
+partition_network() {
     start_heat
     break_link node3 node1
     break_link node3 node2
-    outlives 4
+    await_result 4
 }

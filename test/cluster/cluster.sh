@@ -43,15 +43,14 @@ add_host() {
 
     mkdir "/run/cluster/$host"
     echo "$(address "$host") $host" >>/run/cluster/hosts
-    ip -batch - <<END
-netns add $host
-link add $host master switch up type veth peer name eth0 netns $host
-END
+    ip netns add "$host"
+    # A high index lets a test list other devices before it.
     ip -netns "$host" -batch - <<END
 link set lo up
+link add eth0 index 50 up type veth peer name $host netns 1
 address add $(address "$host")/24 dev eth0
-link set eth0 up
 END
+    ip link set "$host" master switch up
 }
 
 build() {
@@ -100,13 +99,13 @@ on() {
 ssh() {
     while [[ $1 == -* ]]; do shift; done
     unset "${!BULKHEAD_@}"
-    on "$1" sh -c "${*:2}"
+    on "${1#*@}" sh -c "${*:2}"
 }
 
 crash() {
     local pids
 
-    # Stopped first, so that none lives to tell of another's death.
+    # Stopped first, so that none reports the failure of another.
     while mapfile -t pids < <(ip netns pids "$1") && [ ${#pids[@]} -gt 0 ]; do
         kill -STOP "${pids[@]}" 2>/dev/null || true
         kill -KILL "${pids[@]}" 2>/dev/null || true

@@ -27,8 +27,8 @@ test_node_crashes() {
     await is_over
 }
 
-test_node_is_cut_off() {
-    cut_node_off
+test_node_is_isolated() {
+    isolate_node
     finish 0
     lines err 2 '^bulkhead: rank [14] .* on node2\) was '
     await sh -c '! pgrep -x heat -r DRST >/dev/null'
@@ -36,7 +36,7 @@ test_node_is_cut_off() {
 }
 
 test_partition() {
-    split_network
+    partition_network
     finish 0
     lines err 2 '^bulkhead: rank [25] .* on node3\) was evicted'
     await is_over

@@ -20,12 +20,12 @@ long_rank_is_frozen() {
 }
 
 long_partition() {
-    split_network
+    partition_network
     finish 0
 }
 
-long_node_is_cut_off() {
-    cut_node_off
+long_node_is_isolated() {
+    isolate_node
     "$CLUSTER" heal # prterun waits for that host's ranks
     finish 0
 }

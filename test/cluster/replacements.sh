@@ -5,7 +5,7 @@ source "$(dirname "$0")/check.sh"
 
 need_prterun
 
-# Neighbouring ranks share a host, so the data survives only if copies were placed on another.
+# Neighboring ranks share a host, so the data survives only if replicas were placed on another.
 test_spares_replace_a_host() {
     launch=("$bulkhead" run --bind-to none --host 'node1:2,node2:2,node3:2' -n 6)
     start "${launch[@]}" "${heat[@]}" --spares 2

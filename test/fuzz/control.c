@@ -1,8 +1,8 @@
 /* A libFuzzer target for all that a control connection parses. The first byte of the input chooses
  * how much of a valid opening precedes the rest, so that the fuzzer need not guess the key, and the
  * second how the stream is cut into reads. Messages that decode drive a real detector. */
-#include "ft/detect/detector.h"
-#include "ft/detect/introduce.h"
+#include "ft/detector/detector.h"
+#include "ft/detector/join.h"
 #include "runtime/control/wire.h"
 
 #include <stdlib.h>
@@ -29,7 +29,7 @@ static void require(bool holds)
         abort();
 }
 
-/* The fuzzer's stand-in for the sockets. */
+/* The fuzzer's mock of the sockets. */
 void bh_control_send(struct bh_peer *to BH_UNUSED, enum bh_control_type type BH_UNUSED,
                      const void *payload BH_UNUSED, size_t size BH_UNUSED)
 {
@@ -41,14 +41,14 @@ static int64_t now(void *context)
 }
 
 static void check_sent(void *context BH_UNUSED, bh_peer_id to BH_UNUSED,
-                       const struct bh_bulletin *message)
+                       const struct bh_heartbeat *message)
 {
-    size_t size = bh_bulletin_size(&message->header);
+    size_t size = bh_heartbeat_size(&message->header);
     void *bytes = bh_alloc(size);
-    struct bh_bulletin decoded;
+    struct bh_heartbeat decoded;
 
-    bh_bulletin_encode(message, bytes);
-    require(bh_bulletin_decode(bytes, size, &decoded));
+    bh_heartbeat_encode(message, bytes);
+    require(bh_heartbeat_decode(bytes, size, &decoded));
     free(bytes);
 }
 
@@ -67,14 +67,19 @@ static bool is_even(void *context, bh_peer_id id)
     return !is_odd(context, id);
 }
 
+static bool is_connected(void *context, uint32_t job)
+{
+    return is_odd(context, job);
+}
+
 static bool never(void *context BH_UNUSED)
 {
     return false;
 }
 
-static void check_delivered(void *context BH_UNUSED, const struct bh_notice *notice)
+static void check_delivered(void *context BH_UNUSED, const struct bh_ft_event *event)
 {
-    require(notice->kind != BH_NOTICE_DEAD || notice->subject != 0);
+    require(event->kind != BH_FT_EVENT_FAILURE || event->subject != 0);
 }
 
 static void check_responsiveness(void *context BH_UNUSED, bh_peer_id id, bool is BH_UNUSED)
@@ -98,12 +103,12 @@ static void pass_time(struct session *session, int ticks)
 
 static void on_flood(struct session *session, const void *payload, size_t size)
 {
-    struct bh_bulletin message;
+    struct bh_heartbeat message;
 
-    if (!bh_bulletin_decode(payload, size, &message))
+    if (!bh_heartbeat_decode(payload, size, &message))
         return;
-    for (uint32_t i = 0; i < message.header.notice_count; i++)
-        if (message.notices[i].kind == BH_NOTICE_JOIN && message.notices[i].detail > MAX_JOINED)
+    for (uint32_t i = 0; i < message.header.event_count; i++)
+        if (message.events[i].kind == BH_FT_EVENT_JOIN && message.events[i].detail > MAX_JOINED)
             return;
     bh_detector_on_message(session->detector, 1 + session->messages++ % (JOB_SIZE - 1), &message);
     pass_time(session, 1);
@@ -115,38 +120,39 @@ static bool on_frame(void *context, uint32_t type, const void *payload, size_t s
 
     require(session->has_key && size <= BH_CONTROL_MAX_PAYLOAD && (uintptr_t)payload % 8 == 0);
     if (type == BH_WIRE_HELLO || type == BH_CONTROL_DETECTOR)
-        bh_introduce_on_handles(NULL, payload, size);
+        bh_join_on_addresses(NULL, payload, size);
     else if (type == BH_CONTROL_FLOOD)
         on_flood(session, payload, size);
     else
-        require(type < BH_CONTROL_TYPES || type == BH_WIRE_GOODBYE);
+        require(type < BH_CONTROL_TYPES || type == BH_WIRE_CLOSE || type == BH_WIRE_COLLISION ||
+                ((type == BH_WIRE_RESUME || type == BH_WIRE_ACKNOWLEDGE) && size == 8));
     return true;
 }
 
 static void open_stream(struct bh_wire_parser *parser, struct session *session, int steps)
 {
     static const struct bh_address nobody;
-    struct bh_wire_greeting greeting = bh_wire_greet(parser->key);
+    struct bh_wire_handshake handshake = bh_wire_make_handshake(parser->key);
     struct bh_wire_header hello = {BH_WIRE_HELLO, sizeof nobody};
 
     if (steps >= 1)
-        require(bh_wire_feed(parser, &greeting, sizeof greeting, on_frame, session));
+        require(bh_wire_feed(parser, &handshake, sizeof handshake, on_frame, session));
     if (steps >= 2)
         require(bh_wire_feed(parser, &hello, sizeof hello, on_frame, session) &&
                 bh_wire_feed(parser, &nobody, sizeof nobody, on_frame, session));
 }
 
-/* Frames each piece of the input as a message with a fitting count of notices. */
-static void feed_messages(struct session *session, const uint8_t *data, size_t size, size_t notices)
+/* Frames each piece of the input as a message with a fitting count of events. */
+static void feed_messages(struct session *session, const uint8_t *data, size_t size, size_t events)
 {
-    struct bh_bulletin_header header = {.notice_count = (uint32_t)notices, .roll_size = JOB_SIZE};
-    size_t length = bh_bulletin_size(&header);
+    struct bh_heartbeat_header header = {.event_count = (uint32_t)events, .bitmap_bits = JOB_SIZE};
+    size_t length = bh_heartbeat_size(&header);
 
     for (size_t at = 0; at + length <= size; at += length) {
-        struct bh_bulletin_header *message = bh_memdup(data + at, length);
+        struct bh_heartbeat_header *message = bh_memdup(data + at, length);
 
-        message->notice_count = header.notice_count;
-        message->roll_size %= 64;
+        message->event_count = header.event_count;
+        message->bitmap_bits %= 64;
         on_flood(session, message, length);
         free(message);
     }
@@ -155,10 +161,11 @@ static void feed_messages(struct session *session, const uint8_t *data, size_t s
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const uint8_t key[BH_KEY_BYTES] = "not a secret key";
-    static const struct bh_detector_host host = {
-        now,       check_sent, node_of,         is_odd,
-        is_even,   never,      check_delivered, check_responsiveness,
-        check_exit};
+    static const struct bh_detector_callbacks callbacks = {
+        now,        check_sent,      node_of,
+        is_odd,     is_even,         is_even,
+        never,      check_delivered, check_responsiveness,
+        check_exit, is_connected};
     struct bh_wire_parser parser = {.key = key};
     struct session session = {0};
 
@@ -166,15 +173,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     int steps = data[0] % 4;
-    size_t piece = data[1] + 1U;
+    size_t chunk = data[1] + 1U;
     session.has_key = steps > 0 || memmem(data, size, key, sizeof key) != NULL;
     session.detector = bh_detector_create(
-        &(struct bh_detector_config){0, JOB_SIZE, BH_SECOND, true, &host, &session});
+        &(struct bh_detector_config){0, JOB_SIZE, BH_SECOND, true, &callbacks, &session});
     open_stream(&parser, &session, steps);
     if (steps == 3)
-        feed_messages(&session, data + 2, size - 2, piece % 4);
-    for (size_t at = 2; at < size && steps < 3; at += piece)
-        bh_wire_feed(&parser, data + at, BH_MIN(piece, size - at), on_frame, &session);
+        feed_messages(&session, data + 2, size - 2, chunk % 4);
+    for (size_t at = 2; at < size && steps < 3; at += chunk)
+        bh_wire_feed(&parser, data + at, BH_MIN(chunk, size - at), on_frame, &session);
     pass_time(&session, session.messages > 0 ? 16 : 0);
     bh_wire_release(&parser);
     bh_detector_destroy(session.detector);

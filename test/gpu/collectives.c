@@ -192,7 +192,7 @@ static void compose(void *left, void *right, int *count, MPI_Datatype *type)
     }
 }
 
-static void program_operator(void)
+static void user_defined_operator(void)
 {
     struct call call = {1001, MPI_2INT, .comm = test_comm};
 
@@ -234,7 +234,7 @@ static void every_algorithm(void)
 
 static long launches(void)
 {
-    return on_standin() ? DRIVER(standin_calls)("cuLaunchKernel") : 0;
+    return on_mock() ? DRIVER(mock_calls)("cuLaunchKernel") : 0;
 }
 
 /* Aligned for wide loads, aligned like a number, and not at all. */
@@ -281,7 +281,7 @@ static void every_operator_and_type(void)
                 continue;
             test_context("type %zu, operator %zu", i, j);
             compare(reduce_local, &call, DEVICE, DEVICE, 0);
-            CHECK_STANDIN((launches() > before) == (call.type != MPI_LONG_DOUBLE));
+            CHECK_MOCK((launches() > before) == (call.type != MPI_LONG_DOUBLE));
             if (defined++ > 0)
                 continue;
             compare(reduce_local, &call, DEVICE, DEVICE, 8);
@@ -312,7 +312,7 @@ static void other_communicators(void)
     CHECK_OK(MPI_Comm_free(&half));
 }
 
-/* The standard forbids it, but programs get away with it on the host. */
+/* The standard forbids it, but applications get away with it on the host. */
 static void overlapping_buffers(void)
 {
     char *buffer = place_alloc_pattern(DEVICE, 1000, 1);
@@ -325,7 +325,7 @@ static void overlapping_buffers(void)
 static const struct test_case cases[] = {TEST_CASE(small_and_large),
                                          TEST_CASE(mixed_places),
                                          TEST_CASE(strided),
-                                         TEST_CASE(program_operator),
+                                         TEST_CASE(user_defined_operator),
                                          TEST_CASE(every_algorithm),
                                          TEST_CASE(every_operator_and_type),
                                          TEST_CASE(misaligned_allreduce),

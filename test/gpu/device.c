@@ -157,6 +157,66 @@ void place_check_pattern(const void *memory, size_t size, uint64_t seed, const c
     free(actual);
 }
 
+void device_progress(void)
+{
+    CHECK_OK(MPI_Iprobe(0, 0, MPI_COMM_SELF, &(int){0}, MPI_STATUS_IGNORE));
+    test_sleep(100e-6);
+}
+
+void device_warm_up(void)
+{
+    int *numbers = place_alloc_copy(DEVICE, (int[]){1, 2}, 2 * sizeof *numbers);
+
+    CHECK_OK(MPI_Reduce_local(numbers, numbers + 1, 1, MPI_INT, MPI_SUM));
+    place_free(DEVICE, numbers);
+}
+
+static struct {
+    CUfunction kernel;
+    unsigned *flag;
+    CUstream stream;
+} spin;
+
+void device_spin(CUstream stream)
+{
+    static const char source[] = ".version 7.0\n.target sm_80\n.address_size 64\n"
+                                 ".visible .entry spin(.param .u64 flag)\n{\n"
+                                 "    .reg .pred p;\n    .reg .u32 word;\n    .reg .u64 at;\n"
+                                 "    ld.param.u64 at, [flag];\n"
+                                 "again:\n    ld.volatile.u32 word, [at];\n"
+                                 "    setp.eq.u32 p, word, 0;\n    @p bra again;\n    ret;\n}\n";
+    CUmodule module = NULL;
+
+    if (spin.kernel == NULL) {
+        spin.flag = place_alloc(PINNED, sizeof *spin.flag);
+        CU(cuModuleLoadData, &module, source);
+        CU(cuModuleGetFunction, &spin.kernel, module, "spin");
+    }
+    __atomic_store_n(spin.flag, 0, __ATOMIC_SEQ_CST);
+    spin.stream = stream;
+    CU(cuLaunchKernel, spin.kernel, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){(void *)&spin.flag},
+       NULL);
+}
+
+void device_end_spin(void)
+{
+    __atomic_store_n(spin.flag, 1, __ATOMIC_SEQ_CST);
+    CU(cuStreamSynchronize, spin.stream);
+}
+
+MPIX_Stream device_mpi_stream(CUstream stream)
+{
+    MPIX_Stream made;
+    MPI_Info info;
+
+    CHECK_OK(MPI_Info_create(&info));
+    CHECK_OK(MPI_Info_set(info, "type", "cudaStream_t"));
+    CHECK_OK(MPIX_Info_set_hex(info, "value", (void *)&stream, sizeof(CUstream)));
+    CHECK_OK(MPIX_Stream_create(info, &made));
+    CHECK_OK(MPI_Info_free(&info));
+    return made;
+}
+
 void device_break(void)
 {
     static const char source[] = ".version 7.0\n.target sm_80\n.address_size 64\n"

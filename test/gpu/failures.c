@@ -1,4 +1,4 @@
-/* Deaths and revokes while device memory is on its way. Pieces are 64 KiB. */
+/* Process failures and revokes while device memory is on its way. Fragments are 64 KiB. */
 #include "device.h"
 
 #include <signal.h>
@@ -9,25 +9,25 @@ enum {
     COUNT = SIZE / sizeof(int)
 };
 
-/* On the stand-in the death comes at the caller's `step`th piece from now, unless TEST_DEATHS is
+/* On the mock the failure comes at the caller's `step`th fragment from now, unless TEST_DEATHS is
  * set; else by a timer, at whatever instruction. */
 static void die_in_a_while(int step)
 {
     test_expect_death();
-    if (on_standin() && getenv("TEST_DEATHS") == NULL)
-        DRIVER(standin_raise)("cuEventRecord", step, SIGKILL);
+    if (on_mock() && getenv("TEST_DEATHS") == NULL)
+        DRIVER(mock_raise)("cuEventRecord", step, SIGKILL);
     else
         test_signal_after(SIGKILL, 0.01 + 0.003 * step);
 }
 
 static void check_idle(void)
 {
-    CHECK_STANDIN(DRIVER(standin_pending_work)() == 0);
+    CHECK_MOCK(DRIVER(mock_pending_work)() == 0);
 }
 
 static long imports(void)
 {
-    return on_standin() ? DRIVER(standin_open_imports)() : 0;
+    return on_mock() ? DRIVER(mock_open_imports)() : 0;
 }
 
 static void shrink(void)
@@ -66,13 +66,13 @@ static int sum_checked(int *buffer, int round)
 }
 
 /* Rank 0 sends to rank 1 until one of them is dead. */
-static void stream_until_death(int victim)
+static void send_until_failure(int failing_rank)
 {
     void *buffer = place_alloc(DEVICE, SIZE);
     long imports_before = imports();
     int error = MPI_SUCCESS;
 
-    if (test_rank == victim)
+    if (test_rank == failing_rank)
         die_in_a_while(40);
     for (int round = 0; error == MPI_SUCCESS; round++) {
         if (test_rank == 0) {
@@ -87,22 +87,23 @@ static void stream_until_death(int victim)
     CHECK_CLASS(error, MPIX_ERR_PROC_FAILED);
     CU(cuStreamSynchronize, NULL);
     check_idle();
-    CHECK(imports() <= imports_before);
+    PROGRESS_UNTIL(imports() <= imports_before);
     place_free(DEVICE, buffer);
 }
 
 static void sender_dies(void)
 {
-    stream_until_death(0);
+    send_until_failure(0);
 }
 
 static void receiver_dies(void)
 {
-    stream_until_death(1);
+    send_until_failure(1);
 }
 
-/* All of the message has been lent, and its reading has begun but not run, when the lender dies. */
-static void lender_dies_before_the_pull_has_run(void)
+/* The exporter dies when the whole message has been exported, and its reads have started but not
+ * run. */
+static void exporter_dies_before_the_read_has_run(void)
 {
     enum {
         SMALL = 100000
@@ -111,7 +112,7 @@ static void lender_dies_before_the_pull_has_run(void)
     MPI_Request request;
     int done = 0;
 
-    if (!on_standin() || !device_expects_ipc())
+    if (!on_mock() || !device_expects_ipc())
         return;
     buffer = place_alloc_pattern(DEVICE, SMALL, test_rank);
     CU(cuCtxSynchronize, );
@@ -122,18 +123,18 @@ static void lender_dies_before_the_pull_has_run(void)
         CHECK(!done);
         test_die();
     }
-    DRIVER(standin_fail)("cuEventQuery", 0, 1 << 30, CUDA_ERROR_NOT_READY);
+    DRIVER(mock_fail)("cuEventQuery", 0, 1 << 30, CUDA_ERROR_NOT_READY);
     CHECK_OK(MPI_Irecv(buffer, SMALL, MPI_BYTE, 0, 0, test_comm, &request));
-    while (DRIVER(standin_pending_work)() < 2)
+    while (DRIVER(mock_pending_work)() < 2)
         CHECK_OK(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
     CHECK_OK(MPI_Send(NULL, 0, MPI_BYTE, 0, 1, test_comm));
-    /* Outside MPI, so that the pulls come to an end before the failure is taken in. */
-    while (DRIVER(standin_dead_exporters)() == 0)
+    /* Outside MPI, so that the reads finish before the failure is processed. */
+    while (DRIVER(mock_dead_exporters)() == 0)
         test_sleep(1e-3);
-    DRIVER(standin_fail)("cuEventQuery", 0, 0, CUDA_SUCCESS);
+    DRIVER(mock_fail)("cuEventQuery", 0, 0, CUDA_SUCCESS);
     CU(cuCtxSynchronize, );
     CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
-    CHECK_EQ(DRIVER(standin_dead_exporters)(), 0);
+    PROGRESS_UNTIL(DRIVER(mock_dead_exporters)() == 0);
     place_free(DEVICE, buffer);
 }
 
@@ -151,7 +152,7 @@ static void completed_send_outlives_its_sender(void)
     place_free(DEVICE, buffer);
 }
 
-static void deaths_in_an_allreduce(void)
+static void failures_in_an_allreduce(void)
 {
     int *buffer = place_alloc(DEVICE, SIZE), round = 0, error;
 
@@ -172,12 +173,12 @@ static void deaths_in_an_allreduce(void)
     place_free(DEVICE, buffer);
 }
 
-/* More rounds than there are blocks to lend, so that a block that never came back would show. */
+/* More rounds than there are exportable buffers, so that one that is never released would show. */
 static void revokes_in_a_transfer(void)
 {
     void *out = place_alloc_pattern(DEVICE, SIZE, test_rank), *in = place_alloc(DEVICE, SIZE);
     int other = 1 - test_rank;
-    long allocations = on_standin() ? DRIVER(standin_allocations)() : 0;
+    long allocations = on_mock() ? DRIVER(mock_calls)("cuMemAlloc") : 0;
 
     CU(cuStreamSynchronize, NULL);
     for (int round = 0; round < 40; round++) {
@@ -199,8 +200,8 @@ static void revokes_in_a_transfer(void)
     CHECK_OK(MPI_Sendrecv(out, SIZE, MPI_BYTE, other, 0, in, SIZE, MPI_BYTE, other, 0, test_comm,
                           MPI_STATUS_IGNORE));
     CHECK_PLACE_PATTERN(in, SIZE, other);
-    /* Four blocks for each direction, and the witness of the context. */
-    CHECK_STANDIN(DRIVER(standin_allocations)() <= allocations + 9);
+    /* Four staging buffers for each direction, and the context's sentinel allocation. */
+    CHECK_MOCK(DRIVER(mock_calls)("cuMemAlloc") <= allocations + 9);
     place_free(DEVICE, out);
     place_free(DEVICE, in);
 }
@@ -236,12 +237,12 @@ static void sticky_error(void)
 
 static const struct test_case cases[] = {
     TEST_CASE_ON(2, revokes_in_a_transfer),
-    TEST_CASE_ON(4, deaths_in_an_allreduce),
+    TEST_CASE_ON(4, failures_in_an_allreduce),
     TEST_CASE_ON(3, sticky_error),
     TEST_CASE_ON(2, sender_dies),
     TEST_CASE_ON(2, receiver_dies),
     TEST_CASE_ON(2, completed_send_outlives_its_sender),
-    TEST_CASE_ON(2, lender_dies_before_the_pull_has_run),
+    TEST_CASE_ON(2, exporter_dies_before_the_read_has_run),
 };
 
 TEST_MAIN_POOL(cases)

@@ -1,5 +1,5 @@
 /* Point-to-point messages and local calls on device memory. Even ranks send to the next odd one;
- * ranks 0 and 1 share a GPU. Pieces are 64 KiB. */
+ * ranks 0 and 1 share a GPU. Fragments are 64 KiB. */
 #include "device.h"
 
 #include <dlfcn.h>
@@ -52,14 +52,14 @@ static void driver_comes_late_and_stays_unused(void)
     pass(HOST, HOST, 8);
     CHECK_EQ(dlclose(other_library), 0);
     pass(HOST, HOST, 8);
-    CHECK(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == NULL || !on_standin());
-    CHECK(on_standin() || DRIVER(cuInit) != NULL);
+    CHECK(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == NULL || !on_mock());
+    CHECK(on_mock() || DRIVER(cuInit) != NULL);
     pass(HOST, HOST, LARGE);
-    CHECK_STANDIN(DRIVER(standin_calls)("cuInit") == 0);
+    CHECK_MOCK(DRIVER(mock_calls)("cuInit") == 0);
     CU(cuInit, 0);
     pass(DEVICE, HOST, LARGE);
     pass(DEVICE, HOST, 8);
-    CHECK_STANDIN(DRIVER(standin_active_contexts)() == sends());
+    CHECK_MOCK(DRIVER(mock_active_contexts)() == sends());
 }
 
 static void every_pair_of_places(void)
@@ -71,7 +71,7 @@ static void every_pair_of_places(void)
         }
 }
 
-static void sizes_around_the_pieces(void)
+static void sizes_around_the_fragments(void)
 {
     static const int sizes[] = {0,      1,      8191,   8192,   8193, 65536,
                                 131073, 262144, 327680, 327681, LARGE};
@@ -87,14 +87,14 @@ static void handles_are_opened_once(void)
 {
     long opened;
 
-    if (!on_standin())
+    if (!on_mock())
         return;
     pass(DEVICE, DEVICE, LARGE);
-    opened = DRIVER(standin_calls)("cuIpcOpenMemHandle");
+    opened = DRIVER(mock_calls)("cuIpcOpenMemHandle");
     CHECK_EQ(opened > 0, !sends() && device_expects_ipc());
     pass(DEVICE, DEVICE, LARGE);
     pass(POOLED, MANAGED, LARGE);
-    CHECK_EQ(DRIVER(standin_calls)("cuIpcOpenMemHandle"), opened);
+    CHECK_EQ(DRIVER(mock_calls)("cuIpcOpenMemHandle"), opened);
 }
 
 static void one_address_changes_its_kind(void)
@@ -106,7 +106,7 @@ static void one_address_changes_its_kind(void)
         void *buffer = place_alloc_pattern(kinds[i], LARGE, sends() ? i : 99);
 
         first = first != NULL ? first : buffer;
-        CHECK_STANDIN(buffer == first);
+        CHECK_MOCK(buffer == first);
         if (sends())
             CHECK_OK(MPI_Send(buffer, LARGE, MPI_BYTE, partner(), 0, test_comm));
         else
@@ -136,7 +136,7 @@ static void many_at_once(void)
         CHECK_OK(MPI_Irecv(in + i * SIZE, SIZE, MPI_BYTE, i / EACH, MPI_ANY_TAG, test_comm,
                            &requests[count + i]));
     CHECK_OK(MPI_Waitall(2 * count, requests, MPI_STATUSES_IGNORE));
-    CHECK_STANDIN(DRIVER(standin_pending_work)() == 0);
+    CHECK_MOCK(DRIVER(mock_pending_work)() == 0);
     for (int i = 0; i < count; i++)
         CHECK_PLACE_PATTERN(in + i * SIZE, SIZE, i / EACH * 100 + i % EACH);
     place_free(DEVICE, out);
@@ -375,7 +375,7 @@ int main(int argc, char **argv)
     static const struct test_case cases[] = {TEST_CASE(driver_comes_late_and_stays_unused),
                                              TEST_CASE(handles_are_opened_once),
                                              TEST_CASE(every_pair_of_places),
-                                             TEST_CASE(sizes_around_the_pieces),
+                                             TEST_CASE(sizes_around_the_fragments),
                                              TEST_CASE(one_address_changes_its_kind),
                                              TEST_CASE(many_at_once),
                                              TEST_CASE(other_modes),
@@ -390,8 +390,7 @@ int main(int argc, char **argv)
     test_init(&argc, &argv);
     test_run_cases(argc, argv, cases, TEST_COUNT_OF(cases), run);
     test_finalize();
-    if (on_standin() &&
-        (DRIVER(standin_open_handles)() != 0 || DRIVER(standin_open_imports)() != 0))
+    if (on_mock() && (DRIVER(mock_open_handles)() != 0 || DRIVER(mock_open_imports)() != 0))
         FAIL("MPI_Finalize left streams, events, modules or imports open");
     return 0;
 }

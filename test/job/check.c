@@ -1,7 +1,7 @@
-/* Checks, cases and the ledger. */
+/* Checks, cases and the result log. */
 #include "check.h"
 
-#include "ledger.h"
+#include "result_log.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -23,19 +23,19 @@ static int world_rank = -1;
 static const char *case_name = "main";
 static _Thread_local char context[200];
 
-static void record(enum ledger_event event)
+static void record(enum result_event event)
 {
     /* Kept open, because some tests use up their descriptors. */
-    static int ledger = -1;
-    struct ledger_record entry = {event, getpid(), world_rank};
-    const char *path = getenv(LEDGER_VARIABLE);
+    static int results = -1;
+    struct result_record entry = {event, getpid(), world_rank};
+    const char *path = getenv(RESULT_LOG_VARIABLE);
 
     if (path == NULL)
         return;
-    if (ledger < 0)
-        ledger = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (results < 0)
+        results = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     snprintf(entry.test_case, sizeof entry.test_case, "%s", case_name);
-    if (write(ledger, &entry, sizeof entry) != sizeof entry) {
+    if (write(results, &entry, sizeof entry) != sizeof entry) {
         perror(path);
         _exit(FAILED_STATUS);
     }
@@ -52,7 +52,7 @@ void test_fail(const char *file, int line, const char *format, ...)
     va_end(arguments);
     fprintf(stderr, "FAILED %s:%d: rank %d (world rank %d) in %s%s%s: %s\n", file, line, test_rank,
             world_rank, case_name, *context != '\0' ? ", " : "", context, message);
-    record(LEDGER_FAILED);
+    record(RESULT_FAILED);
     MPI_Finalized(&finalized);
     if (world_rank >= 0 && !finalized)
         MPI_Abort(MPI_COMM_WORLD, FAILED_STATUS);
@@ -102,22 +102,22 @@ void test_init(int *argc, char ***argv)
     int required = getenv("TEST_THREADS") != NULL ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     int provided;
 
-    record(LEDGER_STARTED);
+    record(RESULT_STARTED);
     CHECK_OK(MPI_Init_thread(argc, argv, required, &provided));
     CHECK(provided >= required);
     CHECK_OK(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
     CHECK_OK(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
     test_use_comm(MPI_COMM_WORLD);
     world_rank = test_rank;
-    record(LEDGER_STARTED);
+    record(RESULT_STARTED);
 }
 
 int test_finalize(void)
 {
     case_name = "MPI_Finalize";
-    record(LEDGER_STARTED);
+    record(RESULT_STARTED);
     CHECK_OK(MPI_Finalize());
-    record(LEDGER_FINISHED);
+    record(RESULT_FINISHED);
     return 0;
 }
 
@@ -141,7 +141,7 @@ void test_run_cases(int argc, char **argv, const struct test_case *cases, size_t
 
         case_name = chosen->name;
         context[0] = '\0';
-        record(LEDGER_STARTED);
+        record(RESULT_STARTED);
         run(chosen);
     }
 }
@@ -161,7 +161,7 @@ int test_main(int argc, char **argv, const struct test_case *cases, size_t count
 
 void test_expect_death(void)
 {
-    record(LEDGER_MAY_DIE);
+    record(RESULT_MAY_DIE);
 }
 
 void test_await_own_death(void)

@@ -1,7 +1,7 @@
 /* Support for job tests: programs that runner.c starts under `bulkhead run`.
  *
  * A job tolerates deaths, so its exit status alone cannot tell a rank that was killed on purpose
- * from one that crashed. Each process therefore keeps a ledger for the runner, and must either
+ * from one that crashed. Each process therefore keeps a result log for the runner, and must either
  * reach test_finalize or announce its death. Only the public MPI interface is used. Checks may run
  * on any thread. */
 #ifndef BH_TEST_JOB_CHECK_H

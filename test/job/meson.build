@@ -11,16 +11,17 @@
 #   transports  default: ['auto', 'ucx']
 #   status      the job's expected exit status (default: 0)
 #   deaths      how many ranks may end without test_finalize or an announcement (default: 0, or all
-#               if `status` is not 0 or the program is an `executable`)
+#               of a job whose `status` is not 0). The journals count those without check.h
 #   expect      texts that the output must hold; reject: texts that it must not
 #   timeout     seconds (default: 60)
 #   suites      further suites, such as 'tsan' (default: only 'job' and the area's name)
 #   parallel    false for a test that needs the machine to itself
 # An entry with `command`, a found program and its arguments, runs that in place of a job; `name`,
-# `env`, `status` and the keys from `expect` on apply. It may exit with 77 to skip. Programs for it
+# `env`, `status`, `deaths` and the keys from `expect` on apply. It may exit with 77 to skip. Programs for it
 # to launch are executables with job_test_dependency.
 job_runner = executable('job-runner', 'runner.c')
 job_test_library = static_library('job_test', 'check.c', 'data.c', 'survivors.c',
+  'syscall_fault.c', 'tracer.c',
   include_directories: public_includes)
 job_test_dependency = declare_dependency(link_with: job_test_library,
   include_directories: include_directories('.'), dependencies: mpi_dependency)
@@ -39,14 +40,23 @@ job_tests = []
 subdir('coll')
 job_areas += {'coll': job_tests}
 job_tests = []
+subdir('rma')
+job_areas += {'rma': job_tests}
+job_tests = []
+subdir('io')
+job_areas += {'io': job_tests}
+job_tests = []
+subdir('sessions')
+job_areas += {'sessions': job_tests}
+job_tests = []
 subdir('ulfm')
 job_areas += {'ulfm': job_tests}
 job_tests = []
 subdir('agree')
 job_areas += {'agree': job_tests}
 job_tests = []
-subdir('detect')
-job_areas += {'detect': job_tests}
+subdir('detector')
+job_areas += {'detector': job_tests}
 job_tests = []
 subdir('launcher')
 job_areas += {'launcher': job_tests}
@@ -57,8 +67,14 @@ job_tests = []
 subdir('examples')
 job_areas += {'examples': job_tests}
 job_tests = []
-subdir('team')
-job_areas += {'team': job_tests}
+subdir('dpm')
+job_areas += {'dpm': job_tests}
+job_tests = []
+subdir('recovery')
+job_areas += {'recovery': job_tests}
+job_tests = []
+subdir('bindings')
+job_areas += {'bindings': job_tests}
 job_tests = []
 subdir('runner')
 job_areas += {'runner': job_tests}
@@ -86,7 +102,7 @@ foreach area, entries : job_areas
         command += command.length() == 0 ? word.full_path() : word
       endforeach
       test(entry['name'], job_runner, env: env, kwargs: common,
-        args: verdict + ['--deaths', '4096', '--'] + command)
+        args: [verdict, '--journals', '--deaths', entry.get('deaths', 0).to_string(), '--', command])
       continue
     endif
 
@@ -98,10 +114,11 @@ foreach area, entries : job_areas
         dependencies: [job_test_dependency, entry.get('dependencies', [])])}
     endif
     foreach ranks : entry['ranks']
-      deaths = entry.get('deaths', status != 0 or 'executable' in entry ? ranks : 0)
+      deaths = entry.get('deaths', status != 0 ? ranks : 0)
+      counting = 'executable' in entry ? ['--journals'] : ['--ranks', ranks.to_string()]
       foreach transport : entry.get('transports', ['auto', 'ucx'])
         test('@0@-@1@-@2@'.format(entry['name'], ranks, transport), job_runner,
-          args: [verdict, '--ranks', ranks.to_string(), '--deaths', deaths.to_string(), '--',
+          args: [verdict, counting, '--deaths', deaths.to_string(), '--',
                  bulkhead, 'run', '-n', ranks.to_string(), entry.get('options', []),
                  job_programs[program], entry.get('args', [])],
           env: env + ['BULKHEAD_TRANSPORT=' + transport], kwargs: common)

@@ -1,6 +1,7 @@
 /* Runs one test command in a private directory, under a time limit, and judges it: by its exit
- * status, its output, the ledger that its processes keep, and what it leaves behind. */
-#include "ledger.h"
+ * status, its output, the result log that its processes keep, its jobs' journals, and what it
+ * leaves behind. */
+#include "result_log.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -21,8 +22,9 @@
 
 static const char usage[] =
     "usage: job-runner [OPTION]... -- COMMAND...\n"
-    "  --ranks N      at least N processes keep the ledger (default 0)\n"
-    "  --deaths N     up to N of them may vanish unannounced (default 0)\n"
+    "  --ranks N      at least N processes keep the result log (default 0)\n"
+    "  --deaths N     up to N ranks may vanish unannounced (default 0)\n"
+    "  --journals     also count the deaths in the jobs' journals, for programs without that log\n"
     "  --status N     the expected exit status (default 0; 77 always means skipped)\n"
     "  --timeout N    seconds (default 60), times $TEST_TIME_FACTOR\n"
     "  --expect TEXT  the output holds TEXT; may be repeated\n"
@@ -39,6 +41,7 @@ enum {
 
 static struct {
     int ranks, deaths, status, timeout;
+    bool reads_journals;
     int text_count;
     struct {
         const char *text;
@@ -47,7 +50,7 @@ static struct {
 } options = {.timeout = 60};
 
 static struct process {
-    struct ledger_record last;
+    struct result_record last;
     bool may_die, finished;
 } processes[MAX_PROCESSES];
 static int process_count;
@@ -91,13 +94,11 @@ static void add_text(const char *text, bool wanted)
 
 static bool parse_options(int argc, char **argv)
 {
-    static const struct option known[] = {{"ranks", required_argument, NULL, 'n'},
-                                          {"deaths", required_argument, NULL, 'd'},
-                                          {"status", required_argument, NULL, 's'},
-                                          {"timeout", required_argument, NULL, 't'},
-                                          {"expect", required_argument, NULL, 'e'},
-                                          {"reject", required_argument, NULL, 'r'},
-                                          {NULL}};
+    static const struct option known[] = {
+        {"ranks", required_argument, NULL, 'n'},   {"deaths", required_argument, NULL, 'd'},
+        {"journals", no_argument, NULL, 'j'},      {"status", required_argument, NULL, 's'},
+        {"timeout", required_argument, NULL, 't'}, {"expect", required_argument, NULL, 'e'},
+        {"reject", required_argument, NULL, 'r'},  {NULL}};
     const char *factor = getenv("TEST_TIME_FACTOR");
 
     for (int option; (option = getopt_long(argc, argv, "+", known, NULL)) != -1;) {
@@ -105,6 +106,8 @@ static bool parse_options(int argc, char **argv)
             options.ranks = number(optarg);
         else if (option == 'd')
             options.deaths = number(optarg);
+        else if (option == 'j')
+            options.reads_journals = true;
         else if (option == 's')
             options.status = number(optarg);
         else if (option == 't')
@@ -116,8 +119,10 @@ static bool parse_options(int argc, char **argv)
     }
     if (factor != NULL && number(factor) > 0)
         options.timeout *= number(factor);
-    /* A sanitizer's report must fail the test even if it comes from a rank that was to die. */
+    /* A sanitizer's report or a failed assertion must fail the test even if it comes from a rank
+     * that was to die. */
     add_text("runtime error:", false);
+    add_text("bulkhead: internal error", false);
     add_text("SUMMARY: AddressSanitizer", false);
     add_text("SUMMARY: ThreadSanitizer", false);
     return optind < argc && options.timeout > 0;
@@ -136,11 +141,11 @@ static void make_private_directory(void)
 {
     require(mkdtemp(directory) != NULL, directory);
     require(mkdir(private_path("tmp"), 0700) == 0 && mkdir(private_path("state"), 0700) == 0 &&
-                close(creat(private_path("ledger"), 0600)) == 0,
+                close(creat(private_path("results"), 0600)) == 0,
             directory);
     setenv("TMPDIR", private_path("tmp"), 1);
     setenv("BULKHEAD_STATE_DIR", private_path("state"), 1);
-    setenv(LEDGER_VARIABLE, private_path("ledger"), 1);
+    setenv(RESULT_LOG_VARIABLE, private_path("results"), 1);
 }
 
 static pid_t start(char **command, int output)
@@ -222,25 +227,25 @@ static struct process *find_process(int pid)
         if (processes[i].last.pid == pid)
             return &processes[i];
     errno = E2BIG;
-    require(process_count < MAX_PROCESSES, "ledger");
+    require(process_count < MAX_PROCESSES, "results");
     return &processes[process_count++];
 }
 
-static void read_ledger(void)
+static void read_result_log(void)
 {
-    FILE *ledger = fopen(private_path("ledger"), "r");
+    FILE *results = fopen(private_path("results"), "r");
 
-    require(ledger != NULL, "ledger");
-    for (struct ledger_record record; fread(&record, sizeof record, 1, ledger) == 1;) {
+    require(results != NULL, "results");
+    for (struct result_record record; fread(&record, sizeof record, 1, results) == 1;) {
         struct process *process = find_process(record.pid);
 
         process->last = record;
-        process->may_die |= record.event == LEDGER_MAY_DIE;
-        process->finished |= record.event == LEDGER_FINISHED;
-        if (record.event == LEDGER_FAILED)
+        process->may_die |= record.event == RESULT_MAY_DIE;
+        process->finished |= record.event == RESULT_FINISHED;
+        if (record.event == RESULT_FAILED)
             complain("a check failed at rank %d in %s", record.world_rank, record.test_case);
     }
-    fclose(ledger);
+    fclose(results);
 }
 
 static void describe(const struct process *process, const char *what)
@@ -267,12 +272,34 @@ static void report_hang(int output)
     }
 }
 
-static void judge_ledger(void)
+/* The journals also know of the ranks that keep no result log. A death is in them as `dead` if a
+ * survivor saw it, and as `ending` if the launcher did. */
+static int count_journalled_deaths(void)
+{
+    FILE *pipe =
+        /* NOLINTNEXTLINE(cert-env33-c): the command is a constant */
+        popen("find \"$BULKHEAD_STATE_DIR\" -name 'journal-*.jsonl' -exec awk 1 {} + | "
+              "jq -nR '[inputs | fromjson? | select(.kind == \"dead\" or .kind == \"ending\") "
+              "| [.job, .rank]] | unique | length'",
+              "r");
+    char count[20];
+
+    require(pipe != NULL && fgets(count, sizeof count, pipe) != NULL, "jq");
+    pclose(pipe);
+    return number(count);
+}
+
+static void judge_deaths(void)
 {
     int vanished = options.ranks > process_count ? options.ranks - process_count : 0;
+    int unannounced = options.reads_journals ? count_journalled_deaths() : 0;
 
-    for (int i = 0; i < process_count; i++)
+    for (int i = 0; i < process_count; i++) {
         vanished += !processes[i].finished && !processes[i].may_die;
+        unannounced -= processes[i].may_die;
+    }
+    if (unannounced > vanished)
+        vanished = unannounced;
     if (vanished <= options.deaths)
         return;
     complain("%d processes neither finished nor announced their death; %d may", vanished,
@@ -330,7 +357,7 @@ int main(int argc, char **argv)
     status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     if (ended && !await(0, LINGER_SECONDS, &ignored))
         complain("processes were left behind");
-    read_ledger();
+    read_result_log();
     if (!ended)
         report_hang(output);
     kill_descendants();
@@ -339,7 +366,7 @@ int main(int argc, char **argv)
         options.text_count = 0;
     judge_output(output);
     if (!failed && status != SKIPPED)
-        judge_ledger();
+        judge_deaths();
     if (ended && status != options.status && status != SKIPPED)
         complain("the exit status is %d, expected %d", status, options.status);
     nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);

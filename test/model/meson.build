@@ -1,6 +1,18 @@
-# Four ranks make a chain, a binary tree or a star.
-foreach radix : ['1', '2', '3']
-  test('model-agreement-radix-' + radix, find_program('verify.sh'),
-    args: [files('agreement.pml'), '-DRADIX=' + radix], suite: ['model', 'agree', 'unsanitized'],
-    timeout: 300)
+model_verify = find_program('verify.sh')
+model_agreement = files('agreement.pml')
+model_views = files('views.pml')
+
+# Four ranks make a chain, a binary tree or a star. A planted bug must be caught.
+foreach name, args : {
+  'agreement-radix-1': [model_agreement, '-DRADIX=1'],
+  'agreement-radix-2': [model_agreement, '-DRADIX=2'],
+  'agreement-radix-3': [model_agreement, '-DRADIX=3'],
+  'agreement-evictions': [model_agreement, '-DCRASHES=2', '-DEVICTIONS=2'],
+  'agreement-planted': ['--planted', model_agreement, '-DCRASHES=2', '-DEVICTIONS=1', '-DUNFENCED'],
+  'views': [model_views],
+  'views-shared-nodes': [model_views, '-DPER_NODE=2'],
+  'views-planted': ['--planted', model_views, '-DFORGETFUL'],
+}
+  test('model-' + name, model_verify, args: args, timeout: 300,
+    suite: ['model', name.startswith('views') ? 'detector' : 'agree', 'unsanitized'])
 endforeach

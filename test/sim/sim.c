@@ -1,6 +1,6 @@
 #include "test/sim/sim.h"
 
-#include "runtime/hash.h"
+#include "runtime/util/hash.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -270,7 +270,7 @@ static bool read_number(const char *text, uint64_t *number)
     return *end == '\0';
 }
 
-static int refuse(const char *program, const struct sim_scenario *scenarios, size_t count)
+static int print_usage(const char *program, const struct sim_scenario *scenarios, size_t count)
 {
     fprintf(stderr,
             "usage: %s [SCENARIO] [--seed N] [--schedules N] [--trace]\nscenarios:", program);
@@ -300,7 +300,7 @@ int sim_main(int argc, char **argv, const struct sim_scenario *scenarios, size_t
         else
             is_valid = false;
         if (!is_valid)
-            return refuse(argv[0], scenarios, count);
+            return print_usage(argv[0], scenarios, count);
     }
     if (has_seed && schedules == 0)
         schedules = 1;
@@ -313,5 +313,5 @@ int sim_main(int argc, char **argv, const struct sim_scenario *scenarios, size_t
                       schedules > 0 ? schedules : scenarios[i].schedules);
         has_run = true;
     }
-    return has_run ? 0 : refuse(argv[0], scenarios, count);
+    return has_run ? 0 : print_usage(argv[0], scenarios, count);
 }

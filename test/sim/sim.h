@@ -3,7 +3,7 @@
 #ifndef BH_TEST_SIM_SIM_H
 #define BH_TEST_SIM_SIM_H
 
-#include "runtime/util.h"
+#include "runtime/util/util.h"
 
 struct sim;
 
@@ -27,7 +27,7 @@ struct sim {
     void *world;
     int64_t latency;                             /* the usual one of a link; default 1 */
     bool is_erratic;                             /* delays vary, a few by a factor of 1000 */
-    void (*on_crash)(struct sim *sim, int rank); /* may run inside the victim's sim_send */
+    void (*on_crash)(struct sim *sim, int rank); /* may run inside the crashing rank's sim_send */
 
     /* Private. */
     uint64_t random_state, posted;

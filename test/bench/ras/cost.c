@@ -1,9 +1,9 @@
-/* Benchmark, on 2 ranks: what the reporter costs an 8-byte message and an 8-byte allreduce. It
- * links the library's internals, so as to take the reporter's hook out in alternating rounds. */
-#include "coll/hooks.h"
-#include "ft/ras/folder.h"
-#include "runtime/job.h"
-#include "runtime/log.h"
+/* Benchmark, on 2 ranks: what RAS costs an 8-byte message and an 8-byte allreduce. It links the
+ * library's internals, so as to skip the statistics of collectives in alternating rounds. */
+#include "coll/stats.h"
+#include "ras/journal/state_dir.h"
+#include "runtime/proc/job.h"
+#include "runtime/util/log.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +24,16 @@ enum variant {
     VARIANTS
 };
 
-static bh_coll_observer *hook;
+static bool keeps_statistics = true;
+
+/* The linker's --wrap sends the library's calls here. */
+__typeof__(bh_coll_stats_record) __real_bh_coll_stats_record, __wrap_bh_coll_stats_record;
+
+void __wrap_bh_coll_stats_record(struct bh_comm *comm, const struct bh_coll_signature *call)
+{
+    if (keeps_statistics)
+        __real_bh_coll_stats_record(comm, call);
+}
 
 static void ping_pong(void)
 {
@@ -43,9 +52,9 @@ static void allreduce(void)
     MPI_Allreduce(MPI_IN_PLACE, &(double){0}, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
-static int send_query(int folder)
+static int send_query(int job_dir)
 {
-    struct sockaddr_un address = bh_ras_socket_address(folder, bh_job.rank);
+    struct sockaddr_un address = bh_ras_socket_address(job_dir, bh_job.rank);
     int fd = socket(AF_UNIX, SOCK_STREAM, 0);
 
     if (connect(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
@@ -55,14 +64,14 @@ static int send_query(int folder)
 }
 
 /* Nanoseconds for each operation. */
-static double time_round(void (*operation)(void), enum variant variant, int folder)
+static double time_round(void (*operation)(void), enum variant variant, int job_dir)
 {
     int64_t began = bh_now(), count = 0;
-    int query = variant == QUERIED && bh_job.rank == 0 ? send_query(folder) : -1;
+    int query = variant == QUERIED && bh_job.rank == 0 ? send_query(job_dir) : -1;
     double each;
     char first;
 
-    bh_coll_observe(variant == WITHOUT ? NULL : hook);
+    keeps_statistics = variant != WITHOUT;
     for (int again = true; again; count += BATCH) {
         for (int i = 0; i < BATCH; i++)
             operation();
@@ -82,7 +91,7 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void compare(const char *name, void (*operation)(void), int folder)
+static void compare(const char *name, void (*operation)(void), int job_dir)
 {
     double results[VARIANTS][ROUNDS];
 
@@ -90,7 +99,7 @@ static void compare(const char *name, void (*operation)(void), int folder)
         for (int i = 0; i < VARIANTS; i++) {
             int variant = (round + i) % VARIANTS;
 
-            results[variant][round] = time_round(operation, variant, folder);
+            results[variant][round] = time_round(operation, variant, job_dir);
         }
         results[WITH][round] /= results[WITHOUT][round];
         results[QUERIED][round] /= results[WITHOUT][round];
@@ -108,14 +117,13 @@ static void compare(const char *name, void (*operation)(void), int folder)
 
 int main(int argc, char **argv)
 {
-    int state = -1, folder;
+    int state = -1, job_dir;
 
     MPI_Init(&argc, &argv);
     if (bh_job.size != 2 || bh_ras_state_open(false, &state) != MPI_SUCCESS)
         bh_die("this needs 2 ranks and a state directory");
-    folder = bh_ras_folder_of(state, bh_job.number);
-    hook = bh_coll_the_observer;
-    compare("8-byte round trip", ping_pong, folder);
-    compare("8-byte allreduce", allreduce, folder);
+    job_dir = bh_ras_job_dir_of(state, bh_job.number);
+    compare("8-byte round trip", ping_pong, job_dir);
+    compare("8-byte allreduce", allreduce, job_dir);
     return MPI_Finalize();
 }

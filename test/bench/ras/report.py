@@ -1,18 +1,18 @@
 #!/usr/bin/env python3
-"""Benchmark: how long `bulkhead status` takes on 64 ranks, from its start to its exit."""
+"""Benchmark: how long `bulkhead status` takes on 64 ranks, and `bulkhead stacks` on 256."""
 
 import statistics
 import time
 
-from ward import Ward, main
+from fixture import Fixture, main
 
 RANKS = 64
 QUERIES = 31
 
 
-class Report(Ward):
-    def measure(self, ailment: str, label: str) -> None:
-        self.start(ailment, RANKS)
+class Report(Fixture):
+    def measure(self, scenario: str, label: str) -> None:
+        self.start(scenario, RANKS)
         first = self.await_running()["collection"]["seconds"]
         times = []
         for _ in range(QUERIES):
@@ -24,6 +24,17 @@ class Report(Ward):
             f"{RANKS} ranks, {label}: median {statistics.median(times):.1f} ms, "
             f"worst {max(times):.1f} ms; the first collection {1000 * first:.1f} ms"
         )
+
+    def test_stacks(self) -> None:
+        self.start("deadlock", 256)
+        self.await_findings([("deadlock", [1, 2, 3])])
+        times = []
+        for _ in range(7):
+            time.sleep(0.5)
+            began = time.perf_counter()
+            self.assertEqual(self.command("stacks").returncode, 0)
+            times.append(time.perf_counter() - began)
+        print(f"stacks of 256 ranks: median {statistics.median(times):.2f} s, worst {max(times):.2f} s")
 
     def test_hung(self) -> None:
         self.measure("deadlock", "deadlocked")

@@ -90,13 +90,13 @@ static void root_answers(void)
     run(false);
 }
 
-static void heir_answers(void)
+static void new_root_answers(void)
 {
     run(true);
 }
 
 static const struct test_case cases[] = {
     TEST_CASE_ON(ORPHAN + 1, root_answers),
-    TEST_CASE_ON(ORPHAN + 1, heir_answers),
+    TEST_CASE_ON(ORPHAN + 1, new_root_answers),
 };
 TEST_MAIN_POOL(cases)

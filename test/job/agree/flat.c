@@ -7,6 +7,7 @@
 
 enum {
     WARM_UP = 500,
+    DRAIN_SECONDS = 15,
     /* Queues and tables reach their size by chance. A leak of one small block a round exceeds this
      * within 3000 rounds. */
     SLACK = 64 << 10
@@ -22,6 +23,20 @@ static long long heap_bytes(void)
 
     return (long long)(sanitizer_heap_bytes != NULL ? sanitizer_heap_bytes()
                                                     : heap.uordblks + heap.hblkhd);
+}
+
+/* Other threads hold heap for a time: each batch of revokes until the disk has taken it into the
+ * journal, and the floods that are still on their way. A leak stays. */
+static long long growth_at_rest(long long before)
+{
+    double deadline = MPI_Wtime() + DRAIN_SECONDS;
+    long long growth;
+
+    while ((growth = heap_bytes() - before) >= SLACK && MPI_Wtime() < deadline) {
+        CHECK_OK(MPI_Iprobe(MPI_ANY_SOURCE, 0, test_comm, &(int){0}, MPI_STATUS_IGNORE));
+        test_sleep(0.001);
+    }
+    return growth;
 }
 
 static void cycle(long rounds)
@@ -52,7 +67,7 @@ int main(int argc, char **argv)
     int descriptors = test_open_descriptors();
 
     cycle(strtol(argv[1], NULL, 10));
-    heap = heap_bytes() - heap;
+    heap = growth_at_rest(heap);
     resident = (long long)test_resident_bytes() - resident;
     descriptors = test_open_descriptors() - descriptors;
     printf("rank %d grew by %lld bytes of heap, %lld resident bytes and %d descriptors\n",

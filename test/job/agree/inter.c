@@ -23,7 +23,7 @@ static void check_agree(MPI_Comm inter, int expected_class, int expected_bits)
     CHECK_EQ(~flag, expected_bits);
 }
 
-static void check_shape(MPI_Comm inter, int local_size, int remote_bits)
+static void check_groups(MPI_Comm inter, int local_size, int remote_bits)
 {
     int own = 1 << test_rank, bits = 0, remote_size;
 
@@ -48,7 +48,7 @@ static void each_side_gets_the_other_sides_flags(void)
     CHECK_OK(MPIX_Comm_ishrink(inter, &shrunk, &requests[1]));
     CHECK_OK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
     CHECK_EQ(~flag, remote_bits);
-    check_shape(shrunk, test_rank < 2 ? 2 : 3, remote_bits);
+    check_groups(shrunk, test_rank < 2 ? 2 : 3, remote_bits);
     CHECK_OK(MPI_Comm_free(&shrunk));
     CHECK_OK(MPI_Comm_free(&inter));
 }
@@ -70,7 +70,7 @@ static void both_leaders_die(void)
     CHECK_EQ(acknowledged, 2);
     check_agree(inter, MPI_SUCCESS, remote_bits);
     CHECK_OK(MPIX_Comm_shrink(inter, &shrunk));
-    check_shape(shrunk, test_rank < 2 ? 1 : 2, remote_bits);
+    check_groups(shrunk, test_rank < 2 ? 1 : 2, remote_bits);
     CHECK_OK(MPI_Comm_free(&shrunk));
     CHECK_OK(MPI_Comm_free(&inter));
 }

@@ -6,8 +6,8 @@
 
 enum {
     THREADS = 3,
-    VICTIM = 0, /* the root */
-    CALM_ROUNDS = 20
+    FAILING = 0, /* the root */
+    FAILURE_FREE_ROUNDS = 20
 };
 
 struct worker {
@@ -21,10 +21,10 @@ static void run_round(struct worker *worker)
 {
     int own = 1 << (test_rank + worker->number), flag = ~own, sum = 0;
     int error = CHECK_CLASS_EITHER(MPIX_Comm_agree(worker->comm, &flag), MPI_SUCCESS, PROC_FAILED);
-    int all = ((1 << test_size) - 1) << worker->number, victim = 1 << (VICTIM + worker->number);
+    int all = ((1 << test_size) - 1) << worker->number, failing = 1 << (FAILING + worker->number);
     MPI_Comm shrunk;
 
-    CHECK_EQ(~flag | victim, all);
+    CHECK_EQ(~flag | failing, all);
     check_alike(worker->comm, flag);
     check_alike(worker->comm, error);
     CHECK_OK(MPIX_Comm_shrink(worker->comm, &shrunk));
@@ -33,7 +33,7 @@ static void run_round(struct worker *worker)
     check_alike(shrunk, size_of(shrunk));
     if (size_of(shrunk) < test_size) {
         CHECK_OK(MPI_Allreduce(&own, &sum, 1, MPI_INT, MPI_SUM, shrunk));
-        CHECK_EQ(sum, all - victim);
+        CHECK_EQ(sum, all - failing);
     }
 }
 
@@ -41,8 +41,8 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
 
-    for (int round = 0, left = CALM_ROUNDS; left > 0; round++) {
-        if (test_rank == VICTIM && worker->number == 0 && round == CALM_ROUNDS)
+    for (int round = 0, left = FAILURE_FREE_ROUNDS; left > 0; round++) {
+        if (test_rank == FAILING && worker->number == 0 && round == FAILURE_FREE_ROUNDS)
             test_signal_after(SIGKILL, 300e-6);
         run_round(worker);
         left -= size_of(worker->comm) < test_size;

@@ -22,7 +22,7 @@ static bool is_revoked(MPI_Comm comm)
 }
 
 /* Rank 3 dies. It is in test_comm and `whole`, and outside the others. */
-static void range_decides_what_a_death_revokes(void)
+static void range_decides_what_a_failure_revokes(void)
 {
     static const char *const ranges[] = {"operation", "group", "universe", "global", "galaxy"};
     MPI_Comm parts[TEST_COUNT_OF(ranges)], whole;
@@ -59,7 +59,7 @@ static void uniform_collectives_still_work(void)
     hint(test_comm, "mpi_error_uniform", "coll");
     check_usable(test_comm, test_size);
     CHECK_OK(MPI_Ibcast(&values[0], 1, MPI_INT, 1, test_comm, &requests[0]));
-    /* Agreements of the program need not keep in step with its collectives. */
+    /* Agreements of the application need not keep in step with its collectives. */
     if (test_rank % 2)
         meet();
     CHECK_OK(MPI_Ibcast(&values[1], 1, MPI_INT, 2, test_comm, &requests[1]));
@@ -117,7 +117,7 @@ static void persistent_round_fails_everywhere(void)
 }
 
 /* The revoker enters none of the broadcasts, which the others finish without it. */
-static void revoke_ends_the_wait_for_a_verdict(void)
+static void revoke_ends_the_wait_for_an_outcome(void)
 {
     MPI_Request requests[3];
     int values[3] = {0};
@@ -156,12 +156,12 @@ static int try_dup(void)
 }
 
 /* A timer kills a rank; each survivor revokes at its first error, and all count alike. */
-static void count_successes(const char *uniformity, int (*attempt)(void), int victim)
+static void count_successes(const char *uniformity, int (*attempt)(void), int failing)
 {
     int successes = 0;
 
     hint(test_comm, "mpi_error_uniform", uniformity);
-    if (test_rank == victim)
+    if (test_rank == failing)
         test_signal_after(SIGKILL, 2e-3);
     while (attempt() == MPI_SUCCESS)
         successes++;
@@ -184,7 +184,7 @@ static void constructions_succeed_alike(void)
     count_successes("construct", try_dup, 0);
 }
 
-/* The root would wait for ever if its broadcast needed a verdict. */
+/* The root would wait forever if its broadcast needed an agreement. */
 static void create_leaves_collectives_alone(void)
 {
     hint(test_comm, "mpi_error_uniform", "create");
@@ -196,12 +196,12 @@ static void create_leaves_collectives_alone(void)
 }
 
 static const struct test_case cases[] = {
-    TEST_CASE_ON(4, range_decides_what_a_death_revokes),
+    TEST_CASE_ON(4, range_decides_what_a_failure_revokes),
     TEST_CASE_ON(4, uniform_collectives_still_work),
     TEST_CASE_ON(4, broadcast_fails_everywhere),
     TEST_CASE_ON(3, persistent_round_fails_everywhere),
     TEST_CASE_ON(2, local_error_fails_everywhere),
-    TEST_CASE_ON(4, revoke_ends_the_wait_for_a_verdict),
+    TEST_CASE_ON(4, revoke_ends_the_wait_for_an_outcome),
     TEST_CASE(broadcasts_succeed_alike),
     TEST_CASE(creations_succeed_alike),
     TEST_CASE(constructions_succeed_alike),

@@ -5,9 +5,9 @@
 #include <string.h>
 
 static int in[16], out[16];
-static const int ones[] = {1, 1, 1}, places[] = {0, 1, 2}, negative[] = {1, -1, 1};
+static const int ones[] = {1, 1, 1}, displs[] = {0, 1, 2}, negative[] = {1, -1, 1};
 
-static void collectives_refuse(void)
+static void collectives_reject(void)
 {
     MPI_Datatype types[] = {MPI_INT, MPI_DATATYPE_NULL, MPI_INT};
     MPI_Comm comm = test_comm;
@@ -24,14 +24,14 @@ static void collectives_refuse(void)
     CHECK_CLASS(MPI_Bcast(MPI_IN_PLACE, 1, MPI_INT, 0, comm), MPI_ERR_BUFFER);
     CHECK_CLASS(MPI_Gather(MPI_IN_PLACE, 1, MPI_INT, out, 1, MPI_INT, (test_rank + 1) % 3, comm),
                 MPI_ERR_BUFFER);
-    CHECK_CLASS(MPI_Scatterv(in, NULL, places, MPI_INT, out, 1, MPI_INT, test_rank, comm),
+    CHECK_CLASS(MPI_Scatterv(in, NULL, displs, MPI_INT, out, 1, MPI_INT, test_rank, comm),
                 MPI_ERR_ARG);
     CHECK_CLASS(MPI_Allgather(in, 1, MPI_INT, MPI_IN_PLACE, 1, MPI_INT, comm), MPI_ERR_BUFFER);
-    CHECK_CLASS(MPI_Allgatherv(in, 1, MPI_INT, out, negative, places, MPI_INT, comm),
+    CHECK_CLASS(MPI_Allgatherv(in, 1, MPI_INT, out, negative, displs, MPI_INT, comm),
                 MPI_ERR_COUNT);
-    CHECK_CLASS(MPI_Allgatherv(in, 1, MPI_INT, NULL, ones, places, MPI_INT, comm), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Allgatherv(in, 1, MPI_INT, NULL, ones, displs, MPI_INT, comm), MPI_ERR_BUFFER);
     CHECK_CLASS(MPI_Alltoall(in, 1, MPI_INT, in, 1, MPI_INT, comm), MPI_ERR_BUFFER);
-    CHECK_CLASS(MPI_Alltoallw(in, ones, places, types, out, ones, places, types, comm),
+    CHECK_CLASS(MPI_Alltoallw(in, ones, displs, types, out, ones, displs, types, comm),
                 MPI_ERR_TYPE);
     CHECK_CLASS(MPI_Reduce(in, out, 1, MPI_INT, MPI_OP_NULL, 0, comm), MPI_ERR_OP);
     CHECK_CLASS(MPI_Allreduce(in, out, 1, MPI_FLOAT, MPI_BAND, comm), MPI_ERR_OP);
@@ -42,13 +42,13 @@ static void collectives_refuse(void)
     CHECK_CLASS(MPI_Reduce_scatter_block_c(in, out, INT64_MAX / 2, MPI_INT, MPI_SUM, comm),
                 MPI_ERR_COUNT);
     CHECK_CLASS(MPI_Neighbor_allgather(in, 1, MPI_INT, out, 1, MPI_INT, comm), MPI_ERR_TOPOLOGY);
-    /* A refused call takes no place in the order of collectives. */
+    /* A rejected call takes no place in the order of collectives. */
     if (test_rank == 0)
         CHECK_CLASS(MPI_Bcast(in, 1, MPI_INT, -1, comm), MPI_ERR_ROOT);
     CHECK_OK(MPI_Barrier(comm));
 }
 
-static void constructors_refuse(void)
+static void constructors_reject(void)
 {
     MPI_Comm comm = test_comm, inter = trial_intercomm(comm, 1), made = MPI_COMM_SELF;
     int dims[] = {2, 0}, three = 3;
@@ -77,11 +77,11 @@ static void constructors_refuse(void)
     CHECK_CLASS(MPI_Dims_create(7, 2, dims), MPI_ERR_DIMS);
     CHECK_CLASS(MPI_Dims_create(4, 1, dims), MPI_ERR_DIMS);
     CHECK_CLASS(MPI_Dims_create(0, 2, dims), MPI_ERR_ARG);
-    CHECK_CLASS(MPI_Graph_create(comm, 3, negative, places, 0, &made), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Graph_create(comm, 3, negative, displs, 0, &made), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Graph_create(comm, 3, ones, &three, 0, &made), MPI_ERR_RANK);
     CHECK_CLASS(MPI_Dist_graph_create(comm, 1, ones, ones, &three, ones, MPI_INFO_NULL, 0, &made),
                 MPI_ERR_RANK);
-    CHECK_CLASS(MPI_Dist_graph_create_adjacent(comm, 3, places, negative, 0, NULL, ones,
+    CHECK_CLASS(MPI_Dist_graph_create_adjacent(comm, 3, displs, negative, 0, NULL, ones,
                                                MPI_INFO_NULL, 0, &made),
                 MPI_ERR_ARG);
     CHECK_OK(MPI_Group_free(&all));
@@ -117,7 +117,7 @@ static void unused_arguments_are_not_read(void)
     bool root = test_rank == 1;
 
     CHECK_OK(MPI_Gatherv(&value, 1, MPI_INT, root ? out : NULL, root ? ones : NULL,
-                         root ? places : NULL, root ? MPI_INT : MPI_DATATYPE_NULL, 1, test_comm));
+                         root ? displs : NULL, root ? MPI_INT : MPI_DATATYPE_NULL, 1, test_comm));
     CHECK_OK(MPI_Reduce(&value, root ? &sum : NULL, 1, MPI_INT, MPI_SUM, 1, test_comm));
     CHECK(!root || (sum == 6 && out[2] == 3));
     CHECK_OK(MPI_Exscan(&value, test_rank > 0 ? &sum : NULL, 1, MPI_INT, MPI_SUM, test_comm));
@@ -177,8 +177,8 @@ static void unknown_algorithm_is_ignored(void)
 }
 
 static const struct test_case cases[] = {
-    TEST_CASE(collectives_refuse),
-    TEST_CASE(constructors_refuse),
+    TEST_CASE(collectives_reject),
+    TEST_CASE(constructors_reject),
     TEST_CASE(truncation_is_reported_and_passes),
     TEST_CASE(unused_arguments_are_not_read),
     TEST_CASE(absolute_addresses),

@@ -127,7 +127,7 @@ static void duplicates_take_attributes_and_given_hints(void)
     CHECK_OK(MPI_Comm_free_keyval(&key));
 }
 
-static int refuse_copy(MPI_Comm comm, int key, void *state, void *in, void *out, int *keep)
+static int fail_copy(MPI_Comm comm, int key, void *state, void *in, void *out, int *keep)
 {
     (void)comm, (void)key, (void)state, (void)in, (void)out;
     *keep = 0;
@@ -140,7 +140,7 @@ static void a_failed_copy_holds_nobody_up(void)
     MPI_Comm copies[2];
     MPI_Request request;
 
-    CHECK_OK(MPI_Comm_create_keyval(refuse_copy, MPI_COMM_NULL_DELETE_FN, &key, NULL));
+    CHECK_OK(MPI_Comm_create_keyval(fail_copy, MPI_COMM_NULL_DELETE_FN, &key, NULL));
     CHECK_OK(MPI_Comm_set_attr(test_comm, key, NULL));
     CHECK_CLASS(MPI_Comm_dup(test_comm, &copies[0]), expected);
     CHECK_OK(MPI_Comm_idup(test_comm, &copies[1], &request));
@@ -170,8 +170,8 @@ static void split_orders_by_key_then_rank(void)
         check_run(made, 1, 1);
 }
 
-/* A revoke is addressed to a context id, so it shows whether two colours share one. */
-static void colours_are_revoked_apart(void)
+/* A revoke is addressed to a context id, so it shows whether two colors share one. */
+static void colors_are_revoked_apart(void)
 {
     MPI_Comm made, signal;
 
@@ -300,7 +300,7 @@ static void intercomms_are_copied_and_cut(void)
     CHECK_OK(MPI_Comm_idup(inter, &made[0], &request));
     CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
     check_inter(made[0], 0);
-    /* Ranks 0 and 1 pick colours that the other side lacks. */
+    /* Ranks 0 and 1 pick colors that the other side lacks. */
     CHECK_OK(MPI_Comm_split(inter, test_rank < 2 ? test_rank : 2, 0, &made[0]));
     CHECK_OK(MPI_Comm_size(inter, &size));
     group = subgroup(inter, ranks, list(ranks, 1, 1, 0, size));
@@ -360,7 +360,7 @@ static const struct test_case cases[] = {
     TEST_CASE(duplicates_take_attributes_and_given_hints),
     TEST_CASE(a_failed_copy_holds_nobody_up),
     TEST_CASE(split_orders_by_key_then_rank),
-    TEST_CASE(colours_are_revoked_apart),
+    TEST_CASE(colors_are_revoked_apart),
     TEST_CASE(create_takes_disjoint_groups),
     TEST_CASE(split_type_follows_the_hardware),
     TEST_CASE(intercomms_are_copied_and_cut),

@@ -25,7 +25,7 @@ static void interleaved(void)
     CHECK_OK(MPI_Comm_free(&shuffled));
 }
 
-static void between_groups(void)
+static void intercommunicators(void)
 {
     MPI_Comm inter = trial_intercomm(test_comm, 2);
     uint64_t state = 3;
@@ -38,19 +38,19 @@ static void split_by_node(void)
 {
     static const int types[] = {MPI_COMM_TYPE_SHARED, MPI_COMM_TYPE_HW_UNGUIDED};
     char own[MPI_MAX_PROCESSOR_NAME] = "", names[16][MPI_MAX_PROCESSOR_NAME];
-    int length, neighbours = 0, size;
+    int length, neighbors = 0, size;
 
     CHECK_OK(MPI_Get_processor_name(own, &length));
     CHECK_OK(MPI_Allgather(own, sizeof own, MPI_CHAR, names, sizeof own, MPI_CHAR, test_comm));
     for (int rank = 0; rank < test_size; rank++)
-        neighbours += strcmp(names[rank], own) == 0;
-    CHECK(neighbours < test_size);
+        neighbors += strcmp(names[rank], own) == 0;
+    CHECK(neighbors < test_size);
     for (size_t i = 0; i < TEST_COUNT_OF(types); i++) {
         MPI_Comm node;
 
         CHECK_OK(MPI_Comm_split_type(test_comm, types[i], 0, MPI_INFO_NULL, &node));
         CHECK_OK(MPI_Comm_size(node, &size));
-        CHECK_EQ(size, neighbours);
+        CHECK_EQ(size, neighbors);
         CHECK_OK(MPI_Comm_free(&node));
     }
 }
@@ -58,7 +58,7 @@ static void split_by_node(void)
 static const struct test_case cases[] = {
     TEST_CASE(in_order),
     TEST_CASE(interleaved),
-    TEST_CASE(between_groups),
+    TEST_CASE(intercommunicators),
     TEST_CASE(split_by_node),
 };
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# hosts.sh BULKHEAD PROGRAM, on three test hosts. With few cores, some are crowded and some not.
+# hosts.sh BULKHEAD PROGRAM, on three test hosts. With few cores, some are oversubscribed.
 set -euo pipefail
 
 command -v "${BULKHEAD_PRTERUN:-prterun}" >/dev/null || { echo "needs prterun"; exit 77; }

@@ -13,8 +13,8 @@
                              : FORM(Name, Iname, , ARGUMENTS(), run->comm))
 
 #define ONE(side) (side)->argument, (side)->count, (side)->type
-#define VARY(side, w) (side)->argument, (side)->w##counts, (side)->w##places, (side)->type
-#define MIXED(side, w, v) (side)->argument, (side)->w##counts, (side)->v##byte_places, (side)->types
+#define VARY(side, w) (side)->argument, (side)->w##counts, (side)->w##displs, (side)->type
+#define MIXED(side, w, v) (side)->argument, (side)->w##counts, (side)->v##byte_displs, (side)->types
 
 #define ONE_BUFFER(w) ONE(out), run->root_argument
 #define ONE_ONE(w) ONE(in), ONE(out)

@@ -11,7 +11,7 @@ enum {
 };
 
 static const struct {
-    const char *algorithm, *families[10];
+    const char *algorithm, *types[10];
 } algorithms[] = {
     {"tree",
      {"barrier", "bcast", "gather", "scatter", "allgather", "alltoall", "reduce", "allreduce",
@@ -35,10 +35,10 @@ static MPI_Comm ring_with(MPI_Comm comm, size_t algorithm, const char *per_leade
     MPI_Comm ring;
 
     CHECK_OK(MPI_Info_create(&info));
-    for (int i = 0; algorithm < ALGORITHMS && algorithms[algorithm].families[i] != NULL; i++) {
+    for (int i = 0; algorithm < ALGORITHMS && algorithms[algorithm].types[i] != NULL; i++) {
         char key[64];
 
-        snprintf(key, sizeof key, "bulkhead_%s", algorithms[algorithm].families[i]);
+        snprintf(key, sizeof key, "bulkhead_%s", algorithms[algorithm].types[i]);
         CHECK_OK(MPI_Info_set(info, key, algorithms[algorithm].algorithm));
     }
     if (per_leader != NULL)
@@ -97,7 +97,7 @@ static void nodes_interleaved(void)
     CHECK_OK(MPI_Comm_free(&shuffled));
 }
 
-static void between_groups(void)
+static void intercommunicators(void)
 {
     uint64_t state = 30;
 
@@ -223,11 +223,11 @@ static void same_bits_everywhere(void)
     }
 }
 
-static void try_large(enum kind kind, size_t total, enum flavour flavour)
+static void try_large(enum kind kind, size_t total, enum flavor flavor)
 {
     bool is_vector = kind == BCAST || kind == REDUCE || kind == ALLREDUCE || kind >= SCAN;
     struct trial trial = {.kind = kind,
-                          .flavour = flavour,
+                          .flavor = flavor,
                           .root = 2,
                           .count = is_vector ? total : total / (size_t)test_size,
                           .seed = kind};
@@ -238,8 +238,8 @@ static void try_large(enum kind kind, size_t total, enum flavour flavour)
 static void large(void)
 {
     for (enum kind kind = BCAST; kind < NEIGHBOR_ALLGATHER; kind++)
-        for (enum flavour flavour = PLAIN; flavour < FLAVOURS; flavour++)
-            try_large(kind, MIB + 11, flavour);
+        for (enum flavor flavor = PLAIN; flavor < FLAVORS; flavor++)
+            try_large(kind, MIB + 11, flavor);
 }
 
 static void huge(void)
@@ -277,7 +277,7 @@ static const struct test_case cases[] = {
     TEST_CASE(many_ranks),
     TEST_CASE(nodes_in_order),
     TEST_CASE(nodes_interleaved),
-    TEST_CASE(between_groups),
+    TEST_CASE(intercommunicators),
     TEST_CASE(every_form),
     TEST_CASE(overlapping),
     TEST_CASE(persistent_in_any_order),

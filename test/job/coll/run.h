@@ -13,9 +13,9 @@ struct side {
     uint64_t *words;
     size_t word_count;
     bool sparse; /* an element is the middle one of three words */
-    int blocks, count, counts[MAX_BLOCKS], places[MAX_BLOCKS], byte_places[MAX_BLOCKS];
+    int blocks, count, counts[MAX_BLOCKS], displs[MAX_BLOCKS], byte_displs[MAX_BLOCKS];
     MPI_Count large_counts[MAX_BLOCKS];
-    MPI_Aint large_places[MAX_BLOCKS], large_byte_places[MAX_BLOCKS];
+    MPI_Aint large_displs[MAX_BLOCKS], large_byte_displs[MAX_BLOCKS];
     MPI_Datatype type, types[MAX_BLOCKS];
     void *argument; /* `words` or MPI_IN_PLACE */
 };

@@ -35,7 +35,7 @@ static void *await_the_last_rank(void *argument)
     return NULL;
 }
 
-static void run_threads(void *(*run)(void *), bool last_rank_dies)
+static void run_threads(void *(*run)(void *), bool last_rank_fails)
 {
     struct worker workers[THREADS];
 
@@ -43,7 +43,7 @@ static void run_threads(void *(*run)(void *), bool last_rank_dies)
         workers[i].state = (uint64_t)i + 1;
         CHECK_OK(MPI_Comm_dup(test_comm, &workers[i].comm));
     }
-    if (last_rank_dies && test_rank == test_size - 1)
+    if (last_rank_fails && test_rank == test_size - 1)
         test_die();
     for (int i = 0; i < THREADS; i++)
         CHECK_EQ(pthread_create(&workers[i].thread, NULL, run, &workers[i]), 0);
@@ -151,7 +151,7 @@ static void add_on_own_thread(void *in, void *inout, int *count, MPI_Datatype *t
     add_with_help(in, inout, count, type);
 }
 
-static void *await_word(void *unused)
+static void *await_message(void *unused)
 {
     CHECK_OK(MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE));
     return unused;
@@ -165,7 +165,7 @@ static void blocking_reduction_keeps_its_thread(void)
 
     is_reducing = true;
     CHECK_OK(MPI_Op_create(add_on_own_thread, 1, &op));
-    CHECK_EQ(pthread_create(&thread, NULL, await_word, NULL), 0);
+    CHECK_EQ(pthread_create(&thread, NULL, await_message, NULL), 0);
     for (int round = 0; round < 20; round++) {
         int sum = 1;
 
@@ -253,7 +253,7 @@ static void request_callbacks_let_other_threads_in(void)
     CHECK(request == MPI_REQUEST_NULL && callbacks == 3);
 }
 
-static void a_death_wakes_all(void)
+static void a_failure_wakes_all(void)
 {
     run_threads(await_the_last_rank, true);
 }
@@ -265,7 +265,7 @@ static const struct test_case cases[] = {
     TEST_CASE(blocking_reduction_keeps_its_thread),
     TEST_CASE(attribute_callbacks_let_other_threads_in),
     TEST_CASE(request_callbacks_let_other_threads_in),
-    TEST_CASE(a_death_wakes_all),
+    TEST_CASE(a_failure_wakes_all),
 };
 
 TEST_MAIN(cases)

@@ -101,7 +101,7 @@ static void grid_answers_queries(void)
     CHECK_OK(MPI_Comm_free(&grid));
 }
 
-static void grid_neighbours_keep_their_directions(void)
+static void grid_neighbors_keep_their_directions(void)
 {
     MPI_Comm grid = make_grid();
     int out[6], in[6], across = 10 * ((test_rank + 3) % 6), own = 10 * test_rank;
@@ -196,7 +196,7 @@ static void check_tournament(MPI_Comm graph, bool weighted)
     CHECK_OK(MPI_Comm_free(&graph));
 }
 
-static void distributed_graph_from_neighbours(void)
+static void distributed_graph_from_neighbors(void)
 {
     int ranks[8], weights[8], out = test_size - 1 - test_rank;
     MPI_Comm graph;
@@ -216,7 +216,7 @@ static void distributed_graph_from_neighbours(void)
 }
 
 /* Three of the ranks know a third of the edges each. */
-static void distributed_graph_from_bystanders(void)
+static void distributed_graph_from_third_ranks(void)
 {
     int sources[8], degrees[8] = {0}, destinations[32], weights[32], edges = 0;
     MPI_Comm graph;
@@ -242,11 +242,11 @@ static void distributed_graph_from_bystanders(void)
 static const struct test_case cases[] = {
     TEST_CASE(dims_are_balanced),
     TEST_CASE(grid_answers_queries),
-    TEST_CASE(grid_neighbours_keep_their_directions),
+    TEST_CASE(grid_neighbors_keep_their_directions),
     TEST_CASE(grid_is_cut),
     TEST_CASE(graph_answers_queries),
-    TEST_CASE(distributed_graph_from_neighbours),
-    TEST_CASE(distributed_graph_from_bystanders),
+    TEST_CASE(distributed_graph_from_neighbors),
+    TEST_CASE(distributed_graph_from_third_ranks),
 };
 
 TEST_MAIN(cases)

@@ -124,10 +124,10 @@ static void lay_out(struct side *side, bool scattered, int at_least)
     for (int i = 0; i < side->blocks; i++) {
         int block = scattered ? side->blocks - 1 - i : i;
 
-        side->large_places[block] = side->places[block] = end + scattered;
+        side->large_displs[block] = side->displs[block] = end + scattered;
         side->large_counts[block] = side->counts[block];
-        side->large_byte_places[block] = side->byte_places[block] =
-            side->places[block] * stride * 8;
+        side->large_byte_displs[block] = side->byte_displs[block] =
+            side->displs[block] * stride * 8;
         side->types[block] = side->type;
         end += scattered + side->counts[block];
     }
@@ -140,7 +140,7 @@ static void lay_out(struct side *side, bool scattered, int at_least)
 
 static size_t word_of(const struct side *side, int block, size_t index)
 {
-    size_t element = (size_t)side->places[block] + index;
+    size_t element = (size_t)side->displs[block] + index;
 
     return side->sparse ? 3 * element + 1 : element;
 }
@@ -167,7 +167,7 @@ static void find_roles(struct run *run)
                            run->trial.kind > BCAST && (!rooted || at_root);
 }
 
-static void look_around(struct run *run)
+static void query_comm(struct run *run)
 {
     int inter;
 
@@ -197,12 +197,12 @@ static void make_sides(struct run *run)
 {
     struct side *in = &run->send, *out = &run->receive;
     int partners = run->trial.kind >= NEIGHBOR_ALLGATHER ? 2 : run->remote_size, total = 0;
-    unsigned dice = (unsigned)(run->trial.seed >> 8) + (has(run, REDUCES) ? 0 : run->rank);
-    bool sparse = run->trial.flavour == SPARSE || (run->trial.flavour == ORDERED && dice % 2);
-    bool scattered = has(run, VARIES) && !has(run, REDUCES) && dice % 3 == 0;
+    unsigned random_bits = (unsigned)(run->trial.seed >> 8) + (has(run, REDUCES) ? 0 : run->rank);
+    bool sparse = run->trial.flavor == SPARSE || (run->trial.flavor == ORDERED && random_bits % 2);
+    bool scattered = has(run, VARIES) && !has(run, REDUCES) && random_bits % 3 == 0;
 
-    choose_type(in, sparse && (has(run, REDUCES) || dice % 4 != 1));
-    choose_type(out, sparse && (has(run, REDUCES) || dice % 4 != 2));
+    choose_type(in, sparse && (has(run, REDUCES) || random_bits % 4 != 1));
+    choose_type(out, sparse && (has(run, REDUCES) || random_bits % 4 != 2));
     in->blocks = !has(run, SENDS_MANY) ? 1 : has(run, REDUCES) ? run->size : partners;
     out->blocks = has(run, RECEIVES_MANY) ? partners : 1;
     for (int i = 0; i < in->blocks; i++)
@@ -212,9 +212,9 @@ static void make_sides(struct run *run)
     lay_out(in, scattered && has(run, SENDS_MANY), 0);
     lay_out(out, scattered && has(run, RECEIVES_MANY), has(run, REDUCES) ? total : 0);
     run->op = MPI_SUM;
-    if (has(run, REDUCES) && run->trial.flavour != PLAIN)
-        CHECK_OK(MPI_Op_create(run->trial.flavour == ORDERED ? compose_all : add_all,
-                               run->trial.flavour != ORDERED, &run->op));
+    if (has(run, REDUCES) && run->trial.flavor != PLAIN)
+        CHECK_OK(MPI_Op_create(run->trial.flavor == ORDERED ? compose_all : add_all,
+                               run->trial.flavor != ORDERED, &run->op));
 }
 
 static void fill_input(struct run *run)
@@ -228,7 +228,7 @@ static void fill_input(struct run *run)
         for (size_t i = 0; i < (size_t)in->counts[block]; i++) {
             size_t word = word_of(in, block, i);
             uint64_t v = has(run, REDUCES)
-                             ? value(run, run->group, run->rank, 0, in->places[block] + i)
+                             ? value(run, run->group, run->rank, 0, in->displs[block] + i)
                              : value(run, run->group, run->rank, block, i);
 
             if (moves && !has(run, REDUCES))
@@ -248,7 +248,7 @@ static uint64_t reduced(const struct run *run, size_t index)
     for (int rank = 1; rank < end; rank++) {
         uint64_t next = value(run, group, rank, 0, index);
 
-        sum = run->trial.flavour == ORDERED ? compose(sum, next) : sum + next;
+        sum = run->trial.flavor == ORDERED ? compose(sum, next) : sum + next;
     }
     return sum;
 }
@@ -256,7 +256,7 @@ static uint64_t reduced(const struct run *run, size_t index)
 static void expect_output(struct run *run)
 {
     const struct side *out = &run->receive;
-    size_t first = has(run, REDUCES | SENDS_MANY) ? (size_t)run->send.places[run->rank] : 0;
+    size_t first = has(run, REDUCES | SENDS_MANY) ? (size_t)run->send.displs[run->rank] : 0;
 
     memcpy(run->expected, out->words, out->word_count * sizeof *out->words);
     if (!run->receives || out->argument == MPI_IN_PLACE)
@@ -277,9 +277,9 @@ static void name_trial(const struct run *run)
 {
     const struct trial *trial = &run->trial;
 
-    test_context("kind %d, form %d, flavour %d, large %d, in place %d, root %d, count %zu, rank %d "
+    test_context("kind %d, form %d, flavor %d, large %d, in place %d, root %d, count %zu, rank %d "
                  "of %d (remote %d)",
-                 trial->kind, trial->form, trial->flavour, trial->large_counts, trial->in_place,
+                 trial->kind, trial->form, trial->flavor, trial->large_counts, trial->in_place,
                  run->root_argument, trial->count, run->rank, run->size, run->remote_size);
 }
 
@@ -299,7 +299,7 @@ static void check_output(const struct run *run)
                  (unsigned long long)run->expected[i]);
 }
 
-/* The program may free these as soon as the call returns. */
+/* The application may free these as soon as the call returns. */
 static void free_handles(struct run *run)
 {
     if (run->send.sparse)
@@ -316,7 +316,7 @@ static struct run *prepare(const struct trial *trial, MPI_Comm comm)
 
     run->trial = *trial;
     run->comm = comm;
-    look_around(run);
+    query_comm(run);
     name_trial(run);
     make_sides(run);
     run->expected = test_alloc(run->receive.word_count * sizeof *run->expected);
@@ -325,7 +325,7 @@ static struct run *prepare(const struct trial *trial, MPI_Comm comm)
     return run;
 }
 
-static int conclude(struct run *run, int error)
+static int finalize(struct run *run, int error)
 {
     if (error == MPI_SUCCESS)
         check_output(run);
@@ -366,7 +366,7 @@ int trial_finish(struct run *run)
         error = second;
         CHECK_OK(MPI_Request_free(&run->request));
     }
-    return conclude(run, error);
+    return finalize(run, error);
 }
 
 int trial_run(const struct trial *trial, MPI_Comm comm)
@@ -378,19 +378,19 @@ int trial_run(const struct trial *trial, MPI_Comm comm)
     int error = run_invoke(run);
 
     free_handles(run);
-    return conclude(run, error);
+    return finalize(run, error);
 }
 
 struct trial trial_draw(enum kind kind, size_t count, uint64_t *state)
 {
-    uint64_t dice = test_random(state);
+    uint64_t random_bits = test_random(state);
 
     return (struct trial){.kind = kind,
-                          .form = (enum form)((dice >> 8) % FORMS),
-                          .flavour = (enum flavour)((dice >> 24) % FLAVOURS),
-                          .large_counts = dice >> 62 & 1,
-                          .in_place = dice >> 63,
-                          .root = (unsigned)(dice >> 40) % 4096,
+                          .form = (enum form)((random_bits >> 8) % FORMS),
+                          .flavor = (enum flavor)((random_bits >> 24) % FLAVORS),
+                          .large_counts = random_bits >> 62 & 1,
+                          .in_place = random_bits >> 63,
+                          .root = (unsigned)(random_bits >> 40) % 4096,
                           .count = count,
                           .seed = test_random(state)};
 }

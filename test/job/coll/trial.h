@@ -37,18 +37,18 @@ enum form {
     FORMS
 };
 
-enum flavour {
+enum flavor {
     PLAIN,   /* MPI_UINT64_T and MPI_SUM */
-    SPARSE,  /* a datatype with gaps, at some ranks or all, and an operator of the program's */
+    SPARSE,  /* a datatype with gaps, at some ranks or all, and an operator of the application's */
     ORDERED, /* an operator that does not commute */
-    FLAVOURS
+    FLAVORS
 };
 
 /* The same at all ranks. */
 struct trial {
     enum kind kind;
     enum form form;
-    enum flavour flavour;
+    enum flavor flavor;
     bool large_counts, in_place;
     unsigned root; /* taken modulo the size */
     size_t count;  /* 8-byte elements in a block, on average */

@@ -24,8 +24,8 @@ check() {
     fi
 }
 
-# Before the first checkpoint even neighbours may die together; then two at once that are not.
+# Before the first checkpoint even neighbors may die together; then two at once that are not.
 check 7 --kill 5@3 --kill 6@3 --kill 0@50 --kill 2@50
-# Down to one survivor, with deaths just after and just before a checkpoint.
+# Down to one survivor, with failures just after and just before a checkpoint.
 check 4 --kill 3@20 --kill 0@99 --kill 1@199
 test "$(checksum 1 --steps 201)" != "$expected"

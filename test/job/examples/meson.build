@@ -1,7 +1,7 @@
 job_tests += [
   {'name': 'example-shrink', 'executable': examples['shrink'], 'ranks': [4], 'args': ['0'],
-   'expect': ['pi is 3.141592654, finished on 3 ranks']},
-  {'name': 'example-workers', 'executable': examples['workers'], 'ranks': [3, 4],
+   'deaths': 1, 'expect': ['pi is 3.141592654, finished on 3 ranks']},
+  {'name': 'example-workers', 'executable': examples['workers'], 'ranks': [3, 4], 'deaths': 2,
    'args': ['1', '2'], 'expect': ['worker 1 died', 'worker 2 died', '78498 primes below 1000000']},
   {'name': 'example-heat-lost', 'executable': examples['heat'], 'ranks': [4], 'status': 1,
    'args': ['--size', '100', '--kill', '1@150', '--kill', '2@150'], 'transports': ['auto'],
@@ -11,5 +11,5 @@ job_tests += [
 ]
 foreach transport : ['auto', 'ucx']
   job_tests += [{'name': 'example-heat-' + transport, 'env': ['BULKHEAD_TRANSPORT=' + transport],
-                 'command': [find_program('heat.sh'), bulkhead, examples['heat']]}]
+                 'deaths': 7, 'command': [find_program('heat.sh'), bulkhead, examples['heat']]}]
 endforeach

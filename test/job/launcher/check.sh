@@ -6,6 +6,7 @@ set -u
 
 bulkhead=$(realpath "$1")
 program=$(realpath "${2:-.}")
+sources=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../..")
 
 skip() {
     echo "$*"
@@ -73,6 +74,18 @@ finish() {
     [ $status = "$1" ] || fail "status $status, not $1"
 }
 
+# detach ARGUMENT...: starts a job with --detach, as $id under $launcher.
+detach() {
+    run 0 --detach "$@"
+    id=$(cat out)
+    launcher=$(sed -n 's/.* under launcher \([0-9]*\);.*/\1/p' err)
+}
+
+# are_ready COUNT: that many ranks of the detached job.
+are_ready() {
+    [ "$(cat "bulkhead-$id"/*.out | grep -c ready)" -ge "$1" ]
+}
+
 # The process ids that ranks have printed with "ready as".
 ready_pids() {
     sed -n 's/.*ready as //p' out
@@ -88,17 +101,31 @@ in_state() {
     done
 }
 
+# has_complete_manual DIRECTORY: the examples are there, and each relative link of a page resolves.
+has_complete_manual() {
+    local page target
+
+    for target in README.md doc/launching.md examples/heat.c include/bulkhead.h; do
+        [ -f "$1/$target" ] || fail "the manual lacks $target"
+    done
+    while IFS= read -r page; do
+        while IFS= read -r target; do
+            [ -e "${page%/*}/$target" ] || fail "${page#"$1"/} links to $target, which is missing"
+        done < <(grep -oP '\]\((?![a-z]+:)\K[^)#]+' "$page")
+    done < <(find "$1" -name '*.md')
+}
+
 before_case() {
     :
 }
 
 run_cases() {
-    local folder status=0
+    local directory status=0
 
     for case in ${CASES:-$(compgen -A function | grep -E "^(test${TEST_LONG:+|long})_")}; do
-        folder=$(mktemp -d)
-        (cd "$folder" && before_case && "$case") || status=1
-        rm -rf "$folder"
+        directory=$(mktemp -d)
+        (cd "$directory" && before_case && "$case") || status=1
+        rm -rf "$directory"
     done
     return $status
 }

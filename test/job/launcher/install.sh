@@ -12,6 +12,8 @@ meson install -C "$build" --no-rebuild --quiet --destdir "$home/staged" || exit
 installed=$(find "$home/staged" -name mpicc)
 mv "${installed%/bin/mpicc}" "$prefix"
 mkdir -m 700 "$home/state"
+has_fortran=false
+[ ! -e "$prefix/bin/mpifort" ] || has_fortran=true
 
 become=()
 if [ "$(id -u)" = 0 ]; then
@@ -45,6 +47,23 @@ test_wrappers() {
     has out '^gcc -O1 -I.* -lmpi_abi$'
     user sh -c "$(cat out)"
     greets './shown one'
+    user mpicc -cc='gcc -O2' -show
+    has out '^gcc -O2 -I'
+    user mpicc -show-compile-info
+    has out "^-I\"$prefix/include\"$"
+}
+
+test_fortran() {
+    $has_fortran || return 0
+    user mpif90 source/hello.f90 -o hello-fortran
+    greets ./hello-fortran
+    user PKG_CONFIG_PATH="$prefix/lib/pkgconfig" pkg-config --define-prefix --cflags --libs bulkhead-fort
+    user sh -c "gfortran source/hello.f90 -o configured-fortran $(cat out)"
+    greets ./configured-fortran
+}
+
+test_manual() {
+    has_complete_manual "$prefix/share/doc/bulkhead"
 }
 
 test_profiler() {
@@ -64,12 +83,13 @@ test_pkg_config() {
 }
 
 test_cmake() {
-    user cmake -S source -B cmake -G Ninja
+    user cmake -S source -B cmake -G Ninja -DFORTRAN="$has_fortran"
     user grep MPIEXEC_EXECUTABLE: cmake/CMakeCache.txt
     has out "=$prefix/bin/mpiexec"
     user ninja -C cmake
     greets cmake/hello
     greets cmake/hello-cxx
+    ! $has_fortran || greets cmake/hello-fortran
 }
 
 test_meson() {

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The command line: every option, and one clear line for each mistake.
+# The command line: every option, and one clear line for each usage error.
 # shellcheck source=test/job/launcher/check.sh
 source "$(dirname "$0")/check.sh"
 
@@ -11,7 +11,7 @@ refused() {
     lines out 0 ''
 }
 
-test_frame() {
+test_commands() {
     check 0 "$bulkhead" --version
     lines out 1 '^bulkhead [0-9]+\.[0-9]+\.[0-9]+$'
     check 0 "$bulkhead" --help
@@ -21,7 +21,23 @@ test_frame() {
     check 2 "$bulkhead"
     check 2 "$bulkhead" walk
     has err 'walk. is not a command'
-    check 2 "$bulkhead" keeper
+    for name in proxy keeper; do
+        check 2 "$bulkhead" $name
+        has err "bulkhead $name. is started by .bulkhead run --host"
+        check 0 "$bulkhead" help $name
+        has out '^Usage: bulkhead proxy '
+    done
+}
+
+test_both_spellings_are_documented_and_completed() {
+    # shellcheck disable=SC2016 # for the inner shell
+    check 0 bash -c '. "$0"; COMP_WORDS=("$@"); COMP_CWORD=2; _bulkhead; echo "${COMPREPLY[@]}"' \
+        "$sources/cli/manual/bulkhead.bash" "$bulkhead" run --fail-on
+    lines out 1 '^--fail-on-failure --fail-on-death$'
+    sed 's/\\-/-/g' "$sources/cli/manual/bulkhead.1" >manual
+    for name in --fail-on-failure --fail-on-death 'bulkhead proxy' 'bulkhead keeper'; do
+        has manual "$name"
+    done
 }
 
 test_info() {
@@ -43,16 +59,17 @@ test_bad_options() {
     done
     refused 126 'the limit is 65535' -n 70000 true
     refused 2 '--fast is not an option' --fast true
-    refused 2 'parameters of Open MPI' --mca btl self true
+    refused 2 '--hostfle is not an option; the nearest is --hostfile,' --hostfle hosts true
+    refused 2 '--mca needs a value: --mca NAME VALUE' --mca btl
     refused 2 'takes no value' --tag-output=yes true
     refused 2 'choose one of: auto, none' --bind-to cores true
-    refused 2 'choose slot or node' --map-by rack true
+    refused 2 'choose one of: slot, node' --map-by rack true
     refused 2 'is not a duration' --timeout soon true
     refused 2 'is not a duration' --failure-timeout fast true
     refused 2 'mpi_errors_return' --initial-errhandler ignore true
     refused 2 'names no variable' -x =1 true
-    for rehearsal in 1 @1 1@ 1@off x@1 '1@1,'; do
-        refused 2 'is not RANK@SECONDS' -n 2 --kill "$rehearsal" true
+    for injection in 1 @1 1@ 1@off x@1 '1@1,'; do
+        refused 2 'is not RANK@SECONDS' -n 2 --kill "$injection" true
     done
     refused 2 'names rank 2.*from 0 to 1' -n 2 --freeze 2@1 true
     refused 2 'BULKHEAD_TRANSPORT=pigeon is not valid' -x BULKHEAD_TRANSPORT=pigeon true
@@ -60,7 +77,7 @@ test_bad_options() {
     refused 2 'state directory /dev/null/x' -n 2 -x BULKHEAD_STATE_DIR=/dev/null/x "$program" init
     refused 2 'cannot read absent' --hostfile absent true
     refused 2 '\\x1b\[2J is not an option' $'--\e[2J' true
-    refused 127 'other hosts need prterun' -x BULKHEAD_PRTERUN= -x PATH=/nowhere --host elsewhere true
+    refused 127 'other hosts need prterun' -x BULKHEAD_PRTERUN= -x PATH=/nowhere --host 192.0.2.1 true
 }
 
 test_bad_programs() {
@@ -120,7 +137,7 @@ test_environment_and_directory() {
     has out 'ended with status 0'
 }
 
-test_several_programs() {
+test_several_applications() {
     run 0 -n 1 "$program" init app finalize : -n 2 "$program" init app finalize
     lines out 3 'rank 0 runs program 0|rank [12] runs program 1'
 }

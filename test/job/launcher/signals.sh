@@ -4,7 +4,7 @@
 source "$(dirname "$0")/check.sh"
 
 # Each rank has a child, and under `setsid` one that has left its process group.
-start_family() {
+start_with_children() {
     start "$bulkhead" run -n 2 sh -c "${1:-} sleep 600 & echo child ready as \$!; exec \"\$@\"" - \
         "$program" init ready pause
     await has_lines out 4 'ready as'
@@ -13,7 +13,7 @@ start_family() {
 
 test_interrupt() {
     set -m
-    start_family setsid
+    start_with_children setsid
     kill -INT "$job"
     # The shell has the children ignore SIGINT, and a second signal cuts their time short.
     await has_lines err 1 'ending the job on SIGINT'
@@ -24,16 +24,17 @@ test_interrupt() {
 }
 
 test_terminate() {
-    start_family
+    start_with_children
     kill -TERM "$job"
     finish 143
     in_state X "${pids[@]}" || fail "a process is left"
-    lines err 1 ''
+    lines err 1 'ending the job on SIGTERM'
+    lines err 0 'was killed|exited'
 }
 
 test_kill_leaves_nothing() {
     mkdir tmp
-    TMPDIR=$PWD/tmp start_family
+    TMPDIR=$PWD/tmp start_with_children
     # Memory or files with names would stay behind.
     for pid in "$job" "${pids[@]}"; do
         grep -E ' /dev/shm/|/SYSV' "/proc/$pid/maps" && fail "shared memory has a name"

@@ -9,7 +9,7 @@ test_replacement_takes_the_free_core() {
     has out "^\[2,0\] child of rank 0, told hello, on CPU [0-9]+$"
     # Hardware threads of one core have different numbers, so compare only without them.
     "$bulkhead" info | awk '/^  cores/ { cores = $2 } /^  hardware/ { exit cores != $3 }' || return 0
-    has out "child .* on CPU $(sed -n 's/.*victim on CPU //p' out)$"
+    has out "child .* on CPU $(sed -n 's/.*failing on CPU //p' out)$"
 }
 
 test_missing_program() {
@@ -17,7 +17,7 @@ test_missing_program() {
     has out 'spawn failed'
 }
 
-test_death_of_a_newcomer() {
+test_failure_of_a_spawned_rank() {
     run 3 -n 1 "$program" sh -c 'exit 3'
     lines err 1 'rank 0 of job 2 .* exited with status 3'
 }

@@ -1,5 +1,6 @@
 /* Spawns through PMIx, as MPI_Comm_spawn does. "spawner PROGRAM ARGUMENT..." has rank 0 start it
- * once, after the death of any rank 1; "spawner" alone is a child that says where it comes from. */
+ * once, after rank 1, if there is one, has failed; "spawner" alone is a child that prints its
+ * parent. */
 #include <mpi.h>
 
 #include <pmix.h>
@@ -7,7 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-static void introduce(const pmix_proc_t *self)
+static void print_parent(const pmix_proc_t *self)
 {
     pmix_value_t *parent;
 
@@ -38,7 +39,7 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     PMIx_Init(&self, NULL, 0);
     if (self.rank == 1) {
-        printf("victim on CPU %d\n", sched_getcpu());
+        printf("failing on CPU %d\n", sched_getcpu());
         raise(SIGKILL);
     }
     if (size > 1)
@@ -46,7 +47,7 @@ int main(int argc, char **argv)
     if (argc > 1)
         spawn(argv + 1);
     else
-        introduce(&self);
+        print_parent(&self);
     PMIx_Finalize(NULL, 0);
     MPI_Finalize();
     return 0;

@@ -1,10 +1,10 @@
 #!/bin/bash
-# The exit status, and one line for each death.
+# The exit status, and one line for each failure.
 # shellcheck disable=SC2016 source=test/job/launcher/check.sh
 source "$(dirname "$0")/check.sh"
 
-# act STATUS [OPTION...] -- STEP...: with three ranks.
-act() {
+# run_steps STATUS [OPTION...] -- STEP...: with three ranks.
+run_steps() {
     local status=$1 options=()
 
     for ((; $# > 1; )); do
@@ -15,68 +15,101 @@ act() {
     run "$status" -n 3 "${options[@]}" "$program" "${@:2}"
 }
 
-test_programs_without_mpi() {
-    act 0 -- exit=0
+test_applications_without_mpi() {
+    run_steps 0 -- exit=0
     lines err 0 ''
-    act 3 -- 1:exit=3
+    run_steps 3 -- 1:exit=3
     lines err 1 '^bulkhead: rank 1 \(pid [0-9]+ on .*\) exited with status 3$'
 }
 
 test_finalized() {
-    act 0 -- init finalize
+    run_steps 0 -- init finalize
     lines err 0 ''
-    act 5 -- init finalize 2:exit=5
+    run_steps 5 -- init finalize 2:exit=5
     lines err 0 ''
-    act 143 -- init finalize 2:raise=15
+    run_steps 143 -- init finalize 2:raise=15
     lines err 1 'rank 2 .* was killed by SIGTERM after MPI_Finalize$'
 }
 
 test_abort() {
-    act 42 -- init 1:abort=42 pause
+    run_steps 42 -- init 1:abort=42 pause
     lines err 1 '^bulkhead: '
     lines err 1 'rank 1 .* aborted the job with code 42'
-    act 0 -- init 1:abort=0 pause
-    act 1 -- init 1:abort=256 pause
-    act 7 -- init return 2:raise=9 await=2 0:abort=7 pause
+    run_steps 0 -- init 1:abort=0 pause
+    run_steps 1 -- init 1:abort=256 pause
+    run_steps 7 -- init return 2:raise=9 await=2 0:abort=7 pause
 }
 
-test_handled_death() {
-    act 0 -- init return 1:raise=9 await=1 finalize
+test_handled_failure() {
+    run_steps 0 -- init return 1:raise=9 await=1 finalize
     lines out 2 'saw rank 1 die'
     lines err 1 ''
     lines err 1 '^bulkhead: rank 1 \(pid [0-9]+ on .*\) was killed by SIGKILL'
-    act 137 --fail-on-death -- init return 1:raise=9 await=1 finalize
-    act 4 -- init return 1:raise=9 await=1 finalize 0:exit=4
-    act 0 --initial-errhandler mpi_errors_return -- init 0:exit=3 shrink finalize
+    run_steps 137 --fail-on-failure -- init return 1:raise=9 await=1 finalize
+    run_steps 0 --fail-on-failure -- init finalize
+    run_steps 137 --fail-on-death -- init return 1:raise=9 await=1 finalize
+    run_steps 4 -- init return 1:raise=9 await=1 finalize 0:exit=4
+    run_steps 0 --initial-errhandler mpi_errors_return -- init 0:exit=3 shrink finalize
     lines err 1 'rank 0 .* exited with status 3 without MPI_Finalize'
 }
 
-test_unhandled_death() {
-    act 143 -- init return barrier 1:raise=15 finalize
-    act 1 -- init return barrier 1:exit=0 finalize
+test_unhandled_failure() {
+    run_steps 143 -- init return barrier 1:raise=15 finalize
+    run_steps 1 -- init return barrier 1:exit=0 finalize
     lines err 1 'rank 1 .* exited with status 0 without MPI_Finalize'
-    act 137 -- init return 1:raise=9 await=1 raise=9
+    run_steps 137 -- init return 1:raise=9 await=1 raise=9
     lines err 3 'was killed by SIGKILL'
 }
 
 test_fatal_handler() {
-    act 143 -- init 1:raise=15 0:await=1 pause
+    run_steps 143 -- init 1:raise=15 0:await=1 pause
     lines err 1 'was killed by'
     has err 'rank 1 .* was killed by SIGTERM'
     has err MPI_ERRORS_RETURN
 }
 
 test_fatal_handler_with_nobody_waiting() {
-    act 137 -- init barrier 2:raise=9 pause
+    run_steps 137 -- init barrier 2:raise=9 pause
     has err 'rank 2 .* was killed by SIGKILL'
     has err MPI_ERRORS_RETURN
 }
 
-test_death_before_init() {
-    act 0 -- 1:exit=0 init return shrink finalize
+test_failure_before_init() {
+    run_steps 0 -- 1:exit=0 init return shrink finalize
     lines out 2 'is one of 2'
     lines err 1 'rank 1 .* exited with status 0 before MPI_Init'
-    act 137 -- 0:raise=9 init barrier finalize
+    run_steps 137 -- 0:raise=9 init barrier finalize
+}
+
+# has_unread_request PORT: a TCP connection to that port holds data that the server has not read.
+has_unread_request() {
+    grep -qE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") \S+ 01 \S+:0*[1-9A-F]" /proc/net/tcp
+}
+
+# The launcher is stopped while rank 0 connects and is killed, so the PMIx server's reply fails.
+test_failure_while_connecting_to_pmix() {
+    local port
+
+    # Freed memory is overwritten, also blocks that glibc would cache, so a use after free crashes.
+    GLIBC_TUNABLES=glibc.malloc.tcache_count=0 MALLOC_PERTURB_=165 \
+        start "$bulkhead" run -n 3 sh -c 'mkdir "$PMIX_RANK" && cd "$PMIX_RANK"
+        [ "$PMIX_RANK" != 0 ] || echo "ready as $$"
+        echo "port ${PMIX_SERVER_URI4##*:}"; exec "$@"' - \
+        "$program" go init return shrink finalize
+    await has_lines out 1 ready
+    await has_lines out 3 '^port '
+    port=$(sed -n 's/^port //p' out | head -n 1)
+    kill -STOP "$job"
+    await sh -c '! grep -hE "^State:\s[^T]" /proc/"$0"/task/*/status >/dev/null' "$job"
+    touch 0/go
+    await has_unread_request "$port"
+    kill -KILL "$(ready_pids)"
+    await in_state Z "$(ready_pids)"
+    kill -CONT "$job"
+    await has_lines err 1 'rank 0 .* was killed by SIGKILL'
+    touch 1/go 2/go
+    finish 0
+    lines out 2 'is one of 2'
 }
 
 test_wrapper() {
@@ -85,13 +118,13 @@ test_wrapper() {
 }
 
 test_kill() {
-    act 0 --kill 1@0,2@50ms -- 1:pause init return 2:pause await=1 await=2 finalize
+    run_steps 0 --kill 1@0,2@50ms -- 1:pause init return 2:pause await=1 await=2 finalize
     lines err 2 'rank [12] .* was killed by SIGKILL'
-    act 0 --kill 1@1h -- init finalize
+    run_steps 0 --kill 1@1h -- init finalize
 }
 
 test_freeze() {
-    act 0 --freeze 1@0.2 --failure-timeout 300ms -- init return 1:pause await=1 finalize
+    run_steps 0 --freeze 1@0.2 --failure-timeout 300ms -- init return 1:pause await=1 finalize
     lines err 1 '^bulkhead: rank 1 .* was (evicted|killed)'
 }
 
@@ -105,7 +138,7 @@ test_last_ranks_frozen() {
     run 137 -n 2 --failure-timeout 100ms "$program" init return 1:raise=9 await=1 stop
     lines err 1 'rank 0 .* was evicted: it stayed stopped'
 
-    # Two are stopped when the third, which could have evicted them, dies.
+    # Two are stopped when the third, which could have evicted them, fails.
     start "$bulkhead" run -n 3 --failure-timeout 300ms "$program" init return barrier \
         0:ready 0:stop 1:ready 1:stop go raise=9
     await has_lines out 2 ready
@@ -118,9 +151,9 @@ test_last_ranks_frozen() {
 }
 
 test_timeout() {
-    act 124 --timeout 0.2 -- init pause
-    lines err 1 ''
-    has err 'timeout of 0.2 s'
+    run_steps 124 --timeout 0.2 -- init pause
+    lines err 1 'ending the job: .*timeout of 0.2 s'
+    lines err 0 'was killed|exited'
     start "$bulkhead" run -n 1 "$program" init ready pause
     await has_lines out 1 ready
     await sh -c '"$0" report 2>&1 | grep -q "started with 1 rank"' "$bulkhead"

@@ -27,7 +27,7 @@ test_bytes_pass_unchanged() {
     cmp -s bytes out || fail "the output differs from the input"
 }
 
-test_last_words_come_before_the_death() {
+test_output_precedes_the_failure_line() {
     "$bulkhead" run -n 1 "$program" init ready raise=9 >out 2>&1
     head -n 1 out >first
     has first 'rank 0 is ready'

@@ -1,4 +1,4 @@
-/* Info objects, errors, memory, the ABI's queries and the unsupported calls. */
+/* Info objects, errors, memory and the ABI's queries. */
 #include "check.h"
 
 #include <string.h>
@@ -168,29 +168,6 @@ static void a_handler_outlives_its_handle(void)
     CHECK_OK(MPI_Comm_free(&comm));
 }
 
-static void unsupported_calls_name_themselves(void)
-{
-    MPI_Comm comm = comm_with_handler();
-    MPI_Request request;
-    MPI_File file;
-    MPI_Win window;
-    int provided;
-
-    check_string(MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, comm, &window), "MPI_Win_create");
-    check_handled(comm, MPI_ERR_UNSUPPORTED_OPERATION);
-    check_string(MPI_File_open(comm, "x", MPI_MODE_RDONLY, MPI_INFO_NULL, &file), "MPI_File_open");
-    check_handled(comm, MPI_ERR_UNSUPPORTED_OPERATION);
-    check_string(PMPI_Psend_init(NULL, 1, 0, MPI_INT, 0, 0, comm, MPI_INFO_NULL, &request),
-                 "MPI_Psend_init");
-    check_handled(comm, MPI_ERR_UNSUPPORTED_OPERATION);
-    CHECK_CLASS(MPI_Win_fence(0, MPI_WIN_NULL), MPI_ERR_UNSUPPORTED_OPERATION);
-    CHECK_OK(MPI_Comm_free(&comm));
-
-    CHECK_OK(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL));
-    CHECK_CLASS(MPI_T_init_thread(MPI_THREAD_SINGLE, &provided), MPI_ERR_UNSUPPORTED_OPERATION);
-    CHECK_OK(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
-}
-
 static void aligned_memory(void)
 {
     MPI_Info info;
@@ -284,7 +261,6 @@ static const struct test_case cases[] = {
     TEST_CASE(strings_give_the_call_and_the_cause),
     TEST_CASE(user_classes_and_codes),
     TEST_CASE(a_handler_outlives_its_handle),
-    TEST_CASE(unsupported_calls_name_themselves),
     TEST_CASE(aligned_memory),
     TEST_CASE(the_abi_describes_itself),
     TEST_CASE(handles_as_integers),

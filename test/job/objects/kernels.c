@@ -184,7 +184,8 @@ static void check_type(const struct bh_datatype *type)
         for (enum bh_instruction_set set = 0; set <= bh_instruction_set(); set++) {
             bh_op_kernel *kernel = bh_kernel_find(operation, type, set);
 
-            test_context("%s, operation %d, instruction set %d", type->name, operation, set);
+            test_context("%s, operation %d, instruction set %d", type->properties.name, operation,
+                         set);
             CHECK_EQ(kernel != NULL, is_defined(operation, type->format));
             for (int output = 0; kernel != NULL && output < 3; output++)
                 check_kernel(kernel, operation, type, output);
@@ -247,7 +248,7 @@ static void user_operator_keeps_its_order_with_any_output(void)
     CHECK_OK(MPI_Type_create_indexed_block(1, 1, (int[]){-2}, MPI_INT, &shifted));
     CHECK_OK(MPI_Type_create_resized(shifted, 0, 3 * sizeof(int), &handle));
     CHECK_OK(MPI_Op_create_c(subtract, 1, &op));
-    /* As in a reduction that outlives the program's handle. */
+    /* As in a reduction that outlives the application's handle. */
     type = bh_datatype_from_handle(handle);
     bh_datatype_retain(type);
     CHECK_OK(MPI_Type_free(&handle));

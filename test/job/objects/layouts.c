@@ -2,7 +2,7 @@
  * small. TEST_ROUNDS sets how many. */
 #include "check.h"
 #include "comm/datatype/datatype.h"
-#include "comm/datatype/layout.h"
+#include "comm/datatype/flat.h"
 #include "model.h"
 
 #include <stdlib.h>
@@ -14,7 +14,7 @@ struct sample {
     struct bh_buffer buffer;
     unsigned char *memory, *packed;
     size_t span, size;
-    size_t *places;
+    size_t *offsets;
 };
 
 static struct sample sample_create(const struct model *model, int count, uint64_t seed)
@@ -24,16 +24,16 @@ static struct sample sample_create(const struct model *model, int count, uint64_
 
     sample.memory = test_alloc_pattern(sample.span, seed);
     sample.packed = test_alloc((size_t)(count * model->size));
-    sample.places = test_alloc((size_t)(count * model->size) * sizeof *sample.places);
+    sample.offsets = test_alloc((size_t)(count * model->size) * sizeof *sample.offsets);
     sample.buffer = (struct bh_buffer){(void *)((uintptr_t)sample.memory - (uintptr_t)low),
                                        (size_t)count, bh_datatype_from_handle(model->type)};
     for (int element = 0; element < count; element++)
         for (int i = 0; i < model->count; i++)
             for (int byte = 0; byte < model->entries[i].size; byte++)
-                sample.places[sample.size++] =
+                sample.offsets[sample.size++] =
                     (size_t)(element * model->extent + model->entries[i].offset + byte - low);
     for (size_t i = 0; i < sample.size; i++)
-        sample.packed[i] = sample.memory[sample.places[i]];
+        sample.packed[i] = sample.memory[sample.offsets[i]];
     return sample;
 }
 
@@ -64,12 +64,12 @@ static void check_range(const struct sample *sample, size_t offset, size_t size)
 
     blank.base = (void *)((uintptr_t)blank.base + (uintptr_t)memory - (uintptr_t)sample->memory);
     for (size_t i = offset; i < offset + size; i++)
-        expected[sample->places[i]] = sample->packed[i];
+        expected[sample->offsets[i]] = sample->packed[i];
     bh_buffer_unpack(&blank, offset, packed, size);
     CHECK(memcmp(memory, expected, sample->span) == 0);
 
     for (size_t i = 0; i < offset; i++)
-        expected[sample->places[i]] = sample->packed[i];
+        expected[sample->offsets[i]] = sample->packed[i];
     memset(memory, 0, sample->span);
     bh_buffer_copy(&blank, &sample->buffer, offset + size);
     CHECK(memcmp(memory, expected, sample->span) == 0);
@@ -123,7 +123,7 @@ static void check_external(const struct sample *sample)
     CHECK_OK(MPI_Unpack_external_c("external32", external, size, &position, sample->buffer.base,
                                    count, model->type));
     for (size_t i = 0; i < sample->size; i++)
-        CHECK(sample->memory[sample->places[i]] == sample->packed[i]);
+        CHECK(sample->memory[sample->offsets[i]] == sample->packed[i]);
     free(external);
 }
 
@@ -145,7 +145,7 @@ static void check_data(const struct model *model, uint64_t seed)
     check_external(&sample);
     free(sample.memory);
     free(sample.packed);
-    free(sample.places);
+    free(sample.offsets);
 }
 
 static void random_types_match_their_models(void)
@@ -167,19 +167,19 @@ static void random_types_match_their_models(void)
     }
 }
 
-static size_t pieces_in(const struct bh_layout *layout)
+static size_t segments_in(const struct bh_type_flat *flat)
 {
-    size_t pieces = 0;
+    size_t segments = 0;
 
-    for (size_t i = 0; layout != NULL && i < layout->count; i++)
-        pieces += 1 + pieces_in(layout->pieces[i].inner);
-    return pieces;
+    for (size_t i = 0; flat != NULL && i < flat->count; i++)
+        segments += 1 + segments_in(flat->segments[i].inner);
+    return segments;
 }
 
-static void check_pieces(MPI_Datatype type, size_t pieces, bool dense)
+static void check_segments(MPI_Datatype type, size_t segments, bool contiguous)
 {
-    CHECK_EQ(pieces_in(bh_datatype_from_handle(type)->layout), pieces);
-    CHECK_EQ(bh_datatype_from_handle(type)->dense, dense);
+    CHECK_EQ(segments_in(bh_datatype_from_handle(type)->flat), segments);
+    CHECK_EQ(bh_datatype_from_handle(type)->contiguous, contiguous);
     CHECK_OK(MPI_Type_free(&type));
 }
 
@@ -188,24 +188,24 @@ static void regular_types_stay_small(void)
     enum {
         BLOCKS = 100000
     };
-    int *places = test_alloc(BLOCKS * sizeof *places);
+    int *offsets = test_alloc(BLOCKS * sizeof *offsets);
     int sizes[] = {1000, 1000, 1000}, face[] = {998, 998, 1}, starts[] = {1, 1, 1};
     MPI_Datatype type;
 
     CHECK_OK(MPI_Type_vector(1000000, 3, 7, MPI_DOUBLE, &type));
-    check_pieces(type, 1, false);
+    check_segments(type, 1, false);
     CHECK_OK(MPI_Type_vector(1000000, 3, 3, MPI_DOUBLE, &type));
-    check_pieces(type, 1, true);
+    check_segments(type, 1, true);
     CHECK_OK(MPI_Type_create_subarray(3, sizes, face, starts, MPI_ORDER_C, MPI_DOUBLE, &type));
-    check_pieces(type, 2, false);
+    check_segments(type, 2, false);
     for (int i = 0; i < BLOCKS; i++)
-        places[i] = i / 2 * 5 + i % 2;
-    CHECK_OK(MPI_Type_create_indexed_block(BLOCKS, 1, places, MPI_INT, &type));
-    check_pieces(type, 1, false);
+        offsets[i] = i / 2 * 5 + i % 2;
+    CHECK_OK(MPI_Type_create_indexed_block(BLOCKS, 1, offsets, MPI_INT, &type));
+    check_segments(type, 1, false);
     CHECK_OK(MPI_Type_create_struct(2, (int[]){2, 1}, (MPI_Aint[]){0, 8},
                                     (MPI_Datatype[]){MPI_INT, MPI_DOUBLE}, &type));
-    check_pieces(type, 1, true);
-    free(places);
+    check_segments(type, 1, true);
+    free(offsets);
 }
 
 static const struct test_case cases[] = {TEST_CASE(random_types_match_their_models),

@@ -2,7 +2,7 @@
 foreach name, sources : {'layouts': files('layouts.c', 'model.c'), 'kernels': files('kernels.c')}
   internal_test = executable(name, sources, link_with: job_test_library,
     include_directories: include_directories('..'), dependencies: core_dependency)
-  job_tests += [{'name': name, 'executable': internal_test, 'ranks': [1], 'deaths': 0,
+  job_tests += [{'name': name, 'executable': internal_test, 'ranks': [1],
                  'transports': ['auto']}]
 endforeach
 
@@ -11,7 +11,13 @@ job_tests += [
   {'name': 'local-comm-calls', 'sources': files('communicators.c'), 'ranks': [5],
    'transports': ['auto']},
   {'name': 'environment', 'sources': files('environment.c'), 'ranks': [2], 'transports': ['auto']},
+  {'name': 'bad-handles', 'sources': files('handles.c'), 'ranks': [2], 'transports': ['auto']},
 ]
+
+foreach level : ['funneled', 'multiple']
+  job_tests += [{'name': 'anytime-' + level, 'program': 'anytime', 'sources': files('anytime.c'),
+                 'args': [level], 'ranks': [2], 'transports': ['auto'], 'suites': ['tsan']}]
+endforeach
 
 job_tests += [{'name': 'built-with-mpich', 'suites': ['unsanitized'],
                'command': [find_program('foreign.sh'), bulkhead, libmpi],

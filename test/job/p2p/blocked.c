@@ -142,7 +142,7 @@ static void make_calls(int class)
         CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
-/* A buffered send has succeeded already, so the detach may or may not report its fate. */
+/* A buffered send has succeeded already, so the detach may or may not report its outcome. */
 static void check_calls_end(int class)
 {
     static char attached[LARGE + MPI_BSEND_OVERHEAD];
@@ -194,7 +194,7 @@ static void check_flushes_end(int class)
     } else {
         CHECK_OK(of_comm ? MPI_Comm_flush_buffer(test_comm) : MPI_Buffer_flush());
     }
-    /* Nothing else could have ended the flush, so the news is here. */
+    /* Nothing else could have ended the flush, so its cause is known here. */
     CHECK_CLASS(MPI_Send(NULL, 0, MPI_BYTE, 0, 0, test_comm), class);
     CHECK_OK(of_comm ? MPI_Comm_detach_buffer(test_comm, &address, &size)
                      : MPI_Buffer_detach(&address, &size));

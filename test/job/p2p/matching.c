@@ -305,6 +305,56 @@ static void message_may_end_within_an_element(void)
     CHECK_OK(MPI_Type_free(&type));
 }
 
+/* Of three short messages with one envelope, the first is matched and the second is not. */
+static void short_send_is_cancelled_unless_matched(void)
+{
+    static const int values[] = {10, 11, 12};
+    MPI_Request requests[3];
+    MPI_Status statuses[3];
+
+    for (int i = 0; i < 3; i++)
+        CHECK_OK(MPI_Isend(&values[i], 1, MPI_INT, right(), 5, test_comm, &requests[i]));
+    CHECK_EQ(receive_int(left(), 5), 10);
+    CHECK_OK(MPI_Barrier(test_comm));
+    CHECK_OK(MPI_Cancel(&requests[0]));
+    CHECK_OK(MPI_Cancel(&requests[1]));
+    CHECK_OK(MPI_Waitall(2, requests, statuses));
+    CHECK(!was_cancelled(&statuses[0]) && was_cancelled(&statuses[1]));
+    CHECK_OK(MPI_Barrier(test_comm));
+    CHECK_EQ(receive_int(left(), 5), 12);
+    CHECK_OK(MPI_Wait(&requests[2], MPI_STATUS_IGNORE));
+}
+
+static void exchange_that_has_received_is_not_cancelled(void)
+{
+    MPI_Request request;
+    MPI_Status status;
+    int got = 0;
+
+    CHECK_OK(MPI_Send(&(int){1}, 1, MPI_INT, left(), 6, test_comm));
+    CHECK_OK(MPI_Probe(right(), 6, test_comm, &status));
+    CHECK_OK(MPI_Isendrecv(&(int){2}, 1, MPI_INT, right(), 7, &got, 1, MPI_INT, right(), 6,
+                           test_comm, &request));
+    CHECK_OK(MPI_Cancel(&request));
+    CHECK_OK(MPI_Wait(&request, &status));
+    CHECK(!was_cancelled(&status) && got == 1);
+    barrier();
+    CHECK_EQ(receive_int(left(), 7), 2);
+}
+
+static void cancel_turns_no_success_into_an_error(void)
+{
+    MPI_Request request;
+    MPI_Comm comm;
+
+    CHECK_OK(MPI_Comm_dup(MPI_COMM_SELF, &comm));
+    CHECK_OK(MPI_Isend(NULL, 0, MPI_INT, 0, 0, comm, &request));
+    CHECK_OK(MPI_Cancel(&request));
+    CHECK_OK(MPIX_Comm_revoke(comm));
+    CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    CHECK_OK(MPI_Comm_free(&comm));
+}
+
 static const struct test_case cases[] = {
     TEST_CASE(every_size),
     TEST_CASE(messages_do_not_overtake),
@@ -314,6 +364,9 @@ static const struct test_case cases[] = {
     TEST_CASE(matched_probe_takes_the_message),
     TEST_CASE(cancelled_receive_takes_nothing),
     TEST_CASE(cancelled_send_is_all_or_nothing),
+    TEST_CASE(short_send_is_cancelled_unless_matched),
+    TEST_CASE(exchange_that_has_received_is_not_cancelled),
+    TEST_CASE(cancel_turns_no_success_into_an_error),
     TEST_CASE(null_process),
     TEST_CASE(layouts_may_differ),
     TEST_CASE(message_may_end_within_an_element),

@@ -11,8 +11,8 @@ endforeach
 
 threaded = {'env': ['TEST_THREADS=1'], 'suites': ['tsan']}
 job_tests += [
-  # With no budget, even the smallest message waits for its receive to be posted.
-  {'name': 'p2p-no-budget', 'program': 'p2p-matching', 'ranks': [2],
+  # With no credit, even the smallest message waits for its receive to be posted.
+  {'name': 'p2p-no-credit', 'program': 'p2p-matching', 'ranks': [2],
    'args': ['every_size', 'messages_do_not_overtake'], 'env': ['BULKHEAD_EAGER_BUDGET=0']},
   {'name': 'p2p-single-copy', 'program': 'p2p-matching', 'ranks': [2], 'transports': ['auto'],
    'env': ['BULKHEAD_SINGLE_COPY=always']},
@@ -24,6 +24,19 @@ job_tests += [
   {'name': 'p2p-blocked-threads', 'program': 'p2p-blocked', 'ranks': [2],
    'args': ['revoke_ends_every_call', 'death_ends_every_call']} + threaded,
   {'name': 'p2p-threads', 'sources': files('threads.c'), 'ranks': [2]} + threaded,
+  {'name': 'p2p-overlap', 'sources': files('overlap.c'), 'ranks': [2], 'transports': ['auto'],
+   'args': ['sender_is_absent']},
+  {'name': 'p2p-progress-thread', 'program': 'p2p-overlap', 'ranks': [3],
+   'env': ['BULKHEAD_PROGRESS=thread'], 'suites': ['tsan']},
+  {'name': 'p2p-progress-thread-faults', 'program': 'p2p-blocked', 'ranks': [12],
+   'transports': ['auto'], 'env': ['BULKHEAD_PROGRESS=thread']},
+  {'name': 'p2p-progress-thread-multiple', 'program': 'p2p-threads', 'ranks': [2],
+   'transports': ['auto'], 'env': ['BULKHEAD_PROGRESS=thread', 'TEST_THREADS=1'],
+   'suites': ['tsan']},
+  {'name': 'p2p-tune', 'deaths': 2,
+   'command': [find_program('tune.sh'), bulkhead,
+               executable('p2p-tuned', 'overlap.c', dependencies: job_test_dependency)],
+   'expect': ['line 1 has no size', 'cannot write']},
   {'name': 'p2p-scale', 'sources': files('scale.c'), 'ranks': [2], 'transports': ['auto']},
   {'name': 'p2p-flood', 'program': 'p2p-scale', 'ranks': [2], 'transports': ['ucx'],
    'args': ['flood_is_held_back']},
@@ -42,3 +55,18 @@ if get_option('b_sanitize') == 'none'
                   'transports': ['auto'], 'expect': ['memory', 'ulimit']},
   ]
 endif
+
+job_tests += [{'name': 'instance', 'ranks': [3], 'deaths': 0, 'transports': ['auto'],
+               'executable': executable('instance', 'instance.c', link_with: job_test_library,
+                 include_directories: include_directories('..'), dependencies: core_dependency)}]
+
+job_tests += [
+  {'name': 'p2p-reconnect', 'sources': files('reconnect.c'), 'ranks': [3], 'transports': ['ucx'],
+   'env': ['BULKHEAD_LOG=ucx:debug'], 'expect': ['has reconnected to'], 'reject': ['warning']},
+  # `./dev rdma` runs this program on verbs.
+  {'name': 'p2p-long-messages', 'sources': files('../../rdma/transfers.c'), 'ranks': [3],
+   'transports': ['ucx'], 'args': ['any_memory', 'faults_in_mid_transfer']},
+  # One is killed; the ranks of two jobs that stop in MPI_Init may count as dead too.
+  {'name': 'cluster-routes', 'timeout': 120, 'suites': ['cluster'], 'deaths': 13,
+   'command': [cluster, 'run', '3', files('../../cluster/routes.sh'), bulkhead, examples['heat']]},
+]

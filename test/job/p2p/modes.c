@@ -196,6 +196,40 @@ static void operations_outlive_their_handles(void)
     barrier();
 }
 
+/* The fragments of an earlier message take the room in which a blocked send has packed its first.
+ */
+static void fragments_pass_a_blocked_send(void)
+{
+    enum {
+        BLOCK = 16 << 10,
+        BYTES = 16 * BLOCK, /* keeps the fragments aligned in the ring */
+        FEWEST = 130,       /* more than the outbox holds */
+        MOST = FEWEST + 16
+    };
+    char *blocks = test_alloc((size_t)2 * MOST * BLOCK);
+
+    for (int count = FEWEST; count < MOST && test_size > 1 && test_rank < 2; count++) {
+        MPI_Datatype strided;
+        MPI_Request earlier;
+
+        CHECK_OK(MPI_Type_vector(count, BLOCK, 2 * BLOCK, MPI_BYTE, &strided));
+        CHECK_OK(MPI_Type_commit(&strided));
+        if (test_rank == 0) {
+            test_fill(in, BYTES, count);
+            CHECK_OK(MPI_Isend(blocks, 1, strided, 1, 0, test_comm, &earlier));
+            CHECK_OK(MPI_Send(in, BYTES, MPI_BYTE, 1, 1, test_comm));
+            CHECK_OK(MPI_Wait(&earlier, MPI_STATUS_IGNORE));
+        } else {
+            CHECK_OK(MPI_Probe(0, 1, test_comm, MPI_STATUS_IGNORE));
+            CHECK_OK(MPI_Recv(blocks, 1, strided, 0, 0, test_comm, MPI_STATUS_IGNORE));
+            CHECK_OK(MPI_Recv(in, BYTES, MPI_BYTE, 0, 1, test_comm, MPI_STATUS_IGNORE));
+            CHECK_PATTERN(in, BYTES, count);
+        }
+        CHECK_OK(MPI_Type_free(&strided));
+    }
+    free(blocks);
+}
+
 /* Last, because MPI_Finalize must deliver what rank 0 has only buffered. */
 static void finalize_delivers_buffered_sends(void)
 {
@@ -216,6 +250,7 @@ static const struct test_case cases[] = {
     TEST_CASE(automatic_and_communicator_buffers),
     TEST_CASE(every_exchange),
     TEST_CASE(operations_outlive_their_handles),
+    TEST_CASE(fragments_pass_a_blocked_send),
     TEST_CASE(finalize_delivers_buffered_sends),
 };
 

@@ -30,7 +30,7 @@ static void many_pending_receives(void)
     free(requests);
 }
 
-/* More than the eager budget: the barrier must be able to pass the messages that are held back. */
+/* More than the credit limit: the barrier must be able to pass the messages that are held back. */
 static void many_unexpected_messages(void)
 {
     MPI_Request *requests = test_alloc(MANY * sizeof(MPI_Request));
@@ -94,16 +94,17 @@ static void flood_is_held_back(void)
     }
 }
 
-/* The sender stays outside MPI from the return of its last send until the receiver, which is slow
+/* The sender stays outside MPI from the end of its last send until the receiver, which is slow
  * enough to fill any buffer between them, signals that all has come. */
-static void finished_send_needs_no_more_progress(void)
+static void send_and_leave(int pieces)
 {
     enum {
-        BYTES = 1 << 20
+        BYTES = 1 << 20,
+        MAX_PIECES = 16
     };
     char *buffer = test_alloc_pattern(BYTES, test_rank);
     int sender = getpid(), signal, done = 0;
-    MPI_Request request;
+    MPI_Request requests[MAX_PIECES];
     sigset_t awaited;
 
     sigemptyset(&awaited);
@@ -111,18 +112,36 @@ static void finished_send_needs_no_more_progress(void)
     CHECK(pthread_sigmask(SIG_BLOCK, &awaited, NULL) == 0);
     CHECK_OK(MPI_Bcast(&sender, 1, MPI_INT, 1, test_comm));
     for (int bytes = BYTES; bytes > BYTES / 2; bytes -= 70001) {
+        int length = bytes / pieces;
+
+        for (int i = 0; i < pieces; i++) {
+            char *piece = buffer + (size_t)i * length;
+
+            requests[i] = MPI_REQUEST_NULL;
+            if (test_rank == 0)
+                CHECK_OK(MPI_Irecv(piece, length, MPI_BYTE, 1, 0, test_comm, &requests[i]));
+            else if (pieces > 1)
+                CHECK_OK(MPI_Isend(piece, length, MPI_BYTE, 0, 0, test_comm, &requests[i]));
+            else
+                CHECK_OK(MPI_Send(piece, length, MPI_BYTE, 0, 0, test_comm));
+        }
         if (test_rank == 1) {
-            CHECK_OK(MPI_Send(buffer, bytes, MPI_BYTE, 0, 0, test_comm));
+            CHECK_OK(MPI_Waitall(pieces, requests, MPI_STATUSES_IGNORE));
             CHECK(sigwait(&awaited, &signal) == 0);
             continue;
         }
-        CHECK_OK(MPI_Irecv(buffer, bytes, MPI_BYTE, 1, 0, test_comm, &request));
         for (done = 0; !done; test_sleep(1e-3))
-            CHECK_OK(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
-        CHECK_PATTERN(buffer, bytes, 1);
+            CHECK_OK(MPI_Testall(pieces, requests, &done, MPI_STATUSES_IGNORE));
+        CHECK_PATTERN(buffer, (size_t)length * pieces, 1);
         CHECK(kill(sender, SIGUSR1) == 0);
     }
     free(buffer);
+}
+
+static void finished_send_needs_no_more_progress(void)
+{
+    send_and_leave(1);
+    send_and_leave(16);
 }
 
 enum {

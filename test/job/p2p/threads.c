@@ -139,11 +139,37 @@ static void local_events_wake_other_threads(void)
     CHECK_OK(MPI_Comm_free(&doomed));
 }
 
+/* The wait has passed the complete send when the cancel makes that active again. */
+static void wait_or_cancel(int thread)
+{
+    MPI_Request requests[2] = {awaited};
+    MPI_Status statuses[2];
+
+    if (thread == 0) {
+        test_sleep(20e-3);
+        CHECK_OK(MPI_Cancel(&requests[0]));
+        CHECK_OK(MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF));
+    } else if (thread == 1) {
+        CHECK_OK(MPI_Irecv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &requests[1]));
+        CHECK_OK(MPI_Waitall(2, requests, statuses));
+        CHECK(was_cancelled(&statuses[0]));
+    }
+}
+
+static void send_is_cancelled_during_a_wait(void)
+{
+    barrier();
+    CHECK_OK(MPI_Isend(NULL, 0, MPI_BYTE, right(), 9, test_comm, &awaited));
+    in_threads(wait_or_cancel);
+    barrier();
+}
+
 static const struct test_case cases[] = {
     TEST_CASE(blocking_calls_overlap),
     TEST_CASE(each_message_is_matched_once),
     TEST_CASE(communicators_are_built_concurrently),
     TEST_CASE(local_events_wake_other_threads),
+    TEST_CASE(send_is_cancelled_during_a_wait),
 };
 
 TEST_MAIN(cases)

@@ -4,30 +4,32 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import socket
 import stat
+import subprocess
 from pathlib import Path
 
-from ward import PATIENCE, PATIENT, Ward, converse, eventually, free_port, main, read_all
+from fixture import TIMEOUT, APP, Fixture, Json, send_request, eventually, free_port, main, read_all
 
 
-class Access(Ward):
+class Access(Fixture):
     def listen_at(self, host: str) -> tuple[str, ...]:
         self.address = host, free_port(host)
         name = f"[{host}]" if ":" in host else host
         self.env["BULKHEAD_RAS_ADDR"] = f"{name}:{self.address[1]}"
         return "--host", host, "--port", str(self.address[1])
 
-    def dial(self) -> socket.socket:
-        connection = socket.create_connection(self.address, PATIENCE)
+    def connect_tcp(self) -> socket.socket:
+        connection = socket.create_connection(self.address, TIMEOUT)
         self.addCleanup(connection.close)
         return connection
 
     def test_line_protocol(self) -> None:
         self.listen_at("127.0.0.1")
         job = self.start_running("idle", 3)
-        ncclras = self.dial()
+        ncclras = self.connect_tcp()
         for request, reply in (
             (b"CLIENT PROTOCOL 2\n", b"SERVER PROTOCOL 2\n"),
             (b"TIMEOUT 9\n", b"OK\n"),
@@ -39,19 +41,58 @@ class Access(Ward):
         self.assertEqual(json.loads(read_all(ncclras))["verdict"], "healthy")
 
         for request in b"status\r\n", b"Verbose Status", b"STATUS\n" * 5000:
-            report = converse(self.dial(), request)
+            report = send_request(self.connect_tcp(), request)
             self.assertEqual(report.count(b": healthy\n"), 1)
             self.assertIn(b"RUNNING   OK\n", report)
-        self.assertRegex(converse(self.dial(), b"help\nstatus\n"), b"^ERROR: .*\nBulkhead ")
-        self.assertEqual(converse(self.dial(), b"x" * 100000), b"ERROR: the line is too long\n")
-        self.assertIn(b"ERROR: too many commands", converse(self.dial(), b"TIMEOUT 1\n" * 1000))
+        self.assertRegex(send_request(self.connect_tcp(), b"help\nstatus\n"), b"^ERROR: .*\nBulkhead ")
+        self.assertEqual(send_request(self.connect_tcp(), b"x" * 100000), b"ERROR: the line is too long\n")
+        self.assertIn(b"ERROR: too many commands", send_request(self.connect_tcp(), b"TIMEOUT 1\n" * 1000))
 
-        monitor = self.dial()
+        monitor = self.connect_tcp()
         monitor.sendall(b"monitor lifecycle\n")
         monitor.shutdown(socket.SHUT_WR)
         self.assertEqual(monitor.recv(3), b"OK\n")
         self.finish(job)
         self.assertIn(b"finalize", read_all(monitor))
+
+    def ncclras(self) -> Json:
+        """NCCL's own client where it is installed, and else what that sends."""
+        if program := shutil.which("ncclras"):
+            where = "-h", self.address[0], "-p", str(self.address[1])
+            reply = subprocess.check_output([program, *where, "-f", "json"], timeout=TIMEOUT)
+        else:
+            reply = send_request(self.connect_tcp(), b"SET FORMAT json\nSTATUS\n").removeprefix(b"OK\n")
+        report: Json = json.loads(reply)
+        return report
+
+    def test_members_of_nccl(self) -> None:
+        self.listen_at("127.0.0.1")
+        self.start("idle", 3)
+        pids = self.pids()
+        monitor = self.connect(0)  # over TCP the victim might be the one to accept
+        monitor.sendall(b"SET FORMAT json\nMONITOR\n")
+        with monitor.makefile("rb") as lines:
+            self.assertEqual([next(lines), next(lines)], [b"OK\n"] * 2)
+            os.kill(pids[2], signal.SIGKILL)
+            death = next(e for e in map(json.loads, lines) if e["event"] == "PEER_DEAD")
+        self.assertEqual((death["group"], death["peer"]["pid"]), ("LIFECYCLE", pids[2]))
+        report = eventually(self.ncclras, lambda report: report["verdict"] == "dead")
+        self.assertEqual(report["communicators_count"], len(report["communicators"]))
+        self.assertRegex(report["timestamp"], r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$")
+        self.assertEqual(set(report["ras"]), {"collection_time_sec", "timeouts_count"})
+        world = report["communicators"][0]
+        self.assertEqual((world["size"], world["ranks_count"], world["missing_ranks_count"]), (3, 2, 1))
+        self.assertEqual([(rank["rank"], rank["pid"]) for rank in world["ranks"]], [*enumerate(pids[:2])])
+        self.assertFalse(any(world["ranks"][0]["status"].values()))
+        self.assertEqual(world["ranks"][0]["collective_counts"]["ReduceScatter"], 0)
+        self.assertEqual(world["missing_ranks"][0]["status"], {"unresponsive": True, "considered_dead": True})
+
+    def test_trace_is_for_the_owner_only(self) -> None:
+        self.listen_at("127.0.0.1")
+        job = self.start_running("idle", 2)
+        self.assertRegex(send_request(self.connect(1), b"TRACE\n"), rb"\A(rank 1 \[.*\n)+END\n\Z")
+        self.assertRegex(send_request(self.connect_tcp(), b"TRACE\n"), rb"\AERROR: TRACE is not .*\n\Z")
+        self.finish(job)
 
     def test_ipv6(self) -> None:
         try:
@@ -75,7 +116,7 @@ class Access(Ward):
         self.await_findings([("dead", [0, 1, 2, 3])], *where)
 
     def test_watch_at_a_port_sees_its_rank_freeze(self) -> None:
-        """Rank 1 is frozen while the watch begins, so only rank 0 accepts its calls."""
+        """Rank 1 is frozen while the watch begins, so only rank 0 accepts its connections."""
         scope = Path("/proc/sys/kernel/yama/ptrace_scope")
         if os.geteuid() != 0 and scope.exists() and scope.read_text() != "0\n":
             self.skipTest("ranks cannot share the listener")
@@ -83,7 +124,7 @@ class Access(Ward):
         self.start("idle", 2)
         pids = self.pids()
         self.freeze(pids[1])
-        self.assertRegex(converse(self.dial(), b"WHO\n"), rb"^RANK \w{8}\.0\n$")
+        self.assertRegex(send_request(self.connect_tcp(), b"WHO\n"), rb"^RANK \w{8}\.0\n$")
         watch = self.spawn("watch", *where)
         assert watch.stdout is not None
         self.assertIn(" start ", watch.stdout.readline())
@@ -107,7 +148,7 @@ class Access(Ward):
         self.assertIn("cannot listen at BULKHEAD_RAS_ADDR", self.finish(second))
         self.finish(first)
 
-    def test_rude_clients(self) -> None:
+    def test_misbehaving_clients(self) -> None:
         job = self.start("idle", 1)
         descriptors = Path(f"/proc/{self.pids()[0]}/fd")
         before = len(list(descriptors.iterdir()))
@@ -143,11 +184,11 @@ class Access(Ward):
         self.finish(job)
 
     def test_only_the_owner_can_enter(self) -> None:
-        self.state = self.folder / ("long" * 40) / "state"
+        self.state = self.directory / ("long" * 40) / "state"
         self.env["BULKHEAD_STATE_DIR"] = str(self.state)
         job = self.start_running("idle", 2)
-        for folder in self.state, *self.state.glob("job-*"):
-            self.assertEqual(stat.S_IMODE(folder.stat().st_mode), 0o700)
+        for directory in self.state, *self.state.glob("job-*"):
+            self.assertEqual(stat.S_IMODE(directory.stat().st_mode), 0o700)
         self.finish(job)
         self.assertEqual(list(self.state.glob("*/*.sock")), [])
 
@@ -165,12 +206,12 @@ class Access(Ward):
         """Only this test's mount namespace sees the default directory as someone else's."""
         default = f"/tmp/bulkhead-{os.geteuid()}"
         script = 'mkdir -p -m 700 "$0" && mount -t tmpfs -o uid=65534 none "$0" && exec "$@"'
-        self.asking_from = ["unshare", "--mount", "sh", "-c", script, default]
+        self.command_prefix = ["unshare", "--mount", "sh", "-c", script, default]
         del self.env["BULKHEAD_STATE_DIR"]
         if self.command("--version").returncode != 0:
             self.skipTest("cannot mount")
         self.open_gate("end")
-        result = self.command("run", "-n", "2", PATIENT, "idle", str(self.folder))
+        result = self.command("run", "-n", "2", APP, "idle", str(self.directory))
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertEqual(result.stderr.count("`bulkhead status` will not find this job"), 1)
 

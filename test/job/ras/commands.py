@@ -9,12 +9,12 @@ import signal
 import subprocess
 from pathlib import Path
 
-from ward import BULKHEAD, PATIENT, Json, Ward, eventually, free_port, main, story
+from fixture import BULKHEAD, APP, Json, Fixture, eventually, free_port, main, event_kinds
 
 MANUAL = Path(__file__).parents[3] / "cli" / "manual"
 
 
-class Events(Ward):
+class Events(Fixture):
     def test_watch_outlives_the_rank_it_began_with(self) -> None:
         job = self.start("recovery", 5)
         pids = self.pids()
@@ -41,7 +41,7 @@ class Events(Ward):
         self.assertEqual(watch.communicate(), ("", ""))
         self.assertEqual(watch.returncode, 0)
         expected = ["start", "dead", "dead", "dead", "revoke", "shrink", "finalize"]
-        self.assertEqual(story(events), expected)
+        self.assertEqual(event_kinds(events), expected)
 
         timeline = self.timeline()
         self.assertEqual(timeline["outcome"], "finalized")
@@ -57,18 +57,31 @@ class Events(Ward):
         self.assertRegex(watch.stdout.read(), r" lost .*\n$")
         self.assertEqual((watch.communicate()[1], watch.returncode), ("", 1))
         job.communicate()
-        eventually(lambda: "exit" in story(self.timeline()["events"]))
+        eventually(lambda: "exit" in event_kinds(self.timeline()["events"]))
 
     def test_distant_shrink_reaches_the_journal(self) -> None:
         job = self.start_running("distant-shrink")
-        eventually(lambda: story(self.timeline()["events"]) == ["start", "shrink"])
+        eventually(lambda: event_kinds(self.timeline()["events"]) == ["start", "shrink"])
         self.assertEqual(self.timeline()["outcome"], "running")
         self.assertIn("kept its 2 ranks in a shrink", self.command("report").stdout)
         self.finish(job)
 
+    def test_a_loop_of_shrinks_is_flushed_seldom(self) -> None:
+        """Each flush of a burst leaves a trace record. The usual delay would be 25 ms."""
+        job = self.start_running("shrink-loop", 1)
+
+        def latest_gaps() -> list[float]:
+            flushes = re.findall(r"\[([\d.]+) tid \d+\] ras: burst", self.command("trace").stdout)
+            times = [float(time) for time in flushes[-5:]]
+            return [later - earlier for earlier, later in zip(times, times[1:])]
+
+        eventually(latest_gaps, lambda gaps: len(gaps) == 4 and min(gaps) > 0.2)
+        self.assertIn("shrink", event_kinds(self.timeline()["events"]))
+        self.finish(job)
+
     def test_job_that_is_starting(self) -> None:
         script = 'while [ $PMIX_RANK = 1 -a ! -e "$2/init" ]; do sleep 0.01; done; exec "$0" "$@"'
-        job = self.spawn("run", "-n", "3", "sh", "-c", script, PATIENT, "idle", str(self.folder))
+        job = self.spawn("run", "-n", "3", "sh", "-c", script, APP, "idle", str(self.directory))
         late = r"is starting: rank 1 \(pid \d+ on .*\) has not reached MPI_Init"
         eventually(lambda: re.search(late, self.command("status").stderr))
         self.assertRegex(self.command("jobs").stdout, r"starting +3 ")
@@ -80,7 +93,7 @@ class Events(Ward):
 
     def test_abort(self) -> None:
         self.finish(self.start("abort", 4), 7)
-        timeline = self.timeline("ras-patient")
+        timeline = self.timeline("ras-app")
         self.assertEqual(timeline["outcome"], "aborted")
         aborts = [(e["rank"], e["status"]) for e in timeline["events"] if e["kind"] == "abort"]
         self.assertEqual(aborts, [(3, 7)])
@@ -98,11 +111,11 @@ class Events(Ward):
         self.assertEqual((timeline["outcome"], timeline["skipped_lines"]), ("crashed", 1))
         self.assertIn("rank 1 was killed by SIGKILL", self.command("report").stdout)
         self.assertEqual(self.command("status").returncode, 2)
-        self.assertNotIn("patient", self.command("jobs").stdout)
-        self.assertRegex(self.command("jobs", "--all").stdout, r"ended +2 .* ras-patient\n")
+        self.assertNotIn("ras-app", self.command("jobs").stdout)
+        self.assertRegex(self.command("jobs", "--all").stdout, r"ended +2 .* ras-app\n")
 
 
-class Output(Ward):
+class Output(Fixture):
     def on_terminal(self) -> bytes:
         screen, terminal = pty.openpty()
         subprocess.run([BULKHEAD, "status"], env=self.env, stdout=terminal, check=True)

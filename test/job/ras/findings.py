@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
-"""Each kind of finding comes from a real job, and names exactly the guilty ranks."""
+"""Each kind of finding comes from a real job, and names exactly the ranks that cause it."""
 
 import os
 import signal
 
-from ward import Ward, eventually, findings_of, free_port, main, story
+from fixture import Fixture, eventually, findings_of, free_port, main, event_kinds
 
 
-class Findings(Ward):
+class Findings(Fixture):
     def test_stragglers(self) -> None:
         job = self.start("stragglers")
         self.await_findings([("straggler", [1, 4])])
@@ -61,7 +61,7 @@ class Findings(Ward):
 
     def test_spawned_ranks_are_part_of_the_job(self) -> None:
         self.env["BULKHEAD_RAS_ADDR"] = f"127.0.0.1:{free_port()}"
-        job = self.start("family", 1)
+        job = self.start("spawn", 1)
         report = self.await_findings([("straggler", [1])])
         culprit = report["processes"][report["findings"][0]["processes"][0]]
         self.assertNotEqual(culprit["job"], report["job"]["id"])
@@ -117,11 +117,11 @@ class Findings(Ward):
         self.open_gate("recover")
         report = eventually(
             self.status,
-            lambda report: "shrink" in story(report["history"]) and report["communicators"][1:],
+            lambda report: "shrink" in event_kinds(report["history"]) and report["communicators"][1:],
         )
         self.assertEqual(report["verdict"], "healthy")
         self.assertTrue(report["processes"][0]["death"]["handled"])
-        self.assertEqual(story(report["history"]), ["start", "dead", "revoke", "shrink"])
+        self.assertEqual(event_kinds(report["history"]), ["start", "dead", "revoke", "shrink"])
         world, shrunk = report["communicators"]
         self.assertEqual(shrunk["lineage"], [{"id": world["id"], "size": 6}])
         self.assertEqual(world["name"], 'all "of"\n\x1b[2J\ufffd')
@@ -138,13 +138,13 @@ class Findings(Ward):
         report = self.await_findings([("unresponsive", [0, 2])], "--timeout", "500ms")
         self.assertTrue(report["collection"]["timed_out"])
         self.assertEqual(report["communicators"][0]["errors"], ["INCOMPLETE"])
-        patient = self.connect(1)
-        patient.sendall(b"TIMEOUT 0\nSTATUS\n")
-        self.assertEqual(patient.recv(3), b"OK\n")
+        client = self.connect(1)
+        client.sendall(b"TIMEOUT 0\nSTATUS\n")
+        self.assertEqual(client.recv(3), b"OK\n")
         self.assertIn("TIMEOUT: ", self.command("status", "--timeout", "100ms").stdout)
         for rank in 0, 2:
             os.kill(pids[rank], signal.SIGCONT)
-        self.assertIn(b": healthy\n", patient.recv(4096))
+        self.assertIn(b": healthy\n", client.recv(4096))
         self.assertEqual(findings_of(self.status()), [])
         self.finish(job)
 

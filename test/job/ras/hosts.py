@@ -7,17 +7,19 @@ import shutil
 import signal
 import sys
 
-from ward import PATIENT, Ward, eventually, main
+from fixture import Fixture, event_kinds, eventually, main
 
 CLUSTER = os.environ["CLUSTER"]
 
 
-class Hosts(Ward):
+class Hosts(Fixture):
     def test_across_hosts(self) -> None:
         self.env["BULKHEAD_RAS_ADDR"] = "node2:28028"
         job = self.start("recovery", 7, "--bind-to", "none", "--host", "node1:3,node2:2,node3:2")
         report = self.await_running("--host", "node2")
         self.assertEqual((report["verdict"], report["job"]["nodes"]), ("healthy", 3))
+        path = "eth0 (tcp), no zero copy: it needs an RDMA port"
+        eventually(lambda: self.status("--host", "node2").get("network") == path)
         hosts = [process["host"] for process in report["processes"]]
         self.assertEqual(hosts, 3 * ["node1"] + 2 * ["node2"] + 2 * ["node3"])
         pids = [process["pid"] for process in report["processes"]]
@@ -29,23 +31,38 @@ class Hosts(Ward):
         os.kill(pids[5], signal.SIGCONT)
         os.kill(pids[0], signal.SIGKILL)
         for host in "node1", "node3":
-            self.asking_from = [CLUSTER, "on", host]
+            self.command_prefix = [CLUSTER, "on", host]
             self.await_findings([("dead", [0])])
 
         self.open_gate("recover")
         text = eventually(lambda: self.command("status").stdout, lambda text: "Lineage" in text)
         self.assertIn("Processes per node: 2 (2 nodes), 3 (1 node)", text)
+        self.assertIn(f"Network: {path}\n", text)
         self.await_findings([])
         self.finish(job)
         self.assertEqual(self.timeline()["outcome"], "finalized")
 
-    def test_launcher_names_a_host_to_ask(self) -> None:
-        apart = f"BULKHEAD_STATE_DIR={self.folder}/nodes"
-        options = "--bind-to", "none", "--host", "node2,node3"
-        job = self.spawn("run", *options, "env", apart, PATIENT, "idle", str(self.folder))
-        eventually(lambda: "run this command on node2" in self.command("status").stderr)
-        self.assertRegex(self.command("jobs").stdout, r"elsewhere +2 ")
+    def test_asked_where_only_the_launcher_runs(self) -> None:
+        apart = "-env", "BULKHEAD_STATE_DIR", f"{self.directory}/nodes"
+        job = self.start("recovery", 4, "--bind-to", "none", "--host", "node2:2,node3:2", *apart)
+        pids = self.pids()
+        self.assertEqual([path.name for path in self.state.glob("*/*.sock")], ["relay.sock"])
+        self.assertRegex(self.command("jobs").stdout, r"running +4 ")
+        self.assertIn("main", self.command("stacks").stdout)
+        watch = self.spawn("watch")
+        self.freeze(pids[0])
+        self.await_findings([("unresponsive", [0])], "--timeout", "500ms")
+        os.kill(pids[0], signal.SIGABRT)
+        os.kill(pids[0], signal.SIGCONT)
+        self.await_findings([("dead", [0])])
+        self.open_gate("recover")
+        self.await_findings([])
         self.finish(job)
+        self.assertRegex(watch.communicate()[0], r"(?s) dead .* shrink .* finalize ")
+        self.assertEqual(watch.returncode, 0)
+        timeline = self.timeline()
+        self.assertEqual(timeline["outcome"], "finalized")
+        self.assertLessEqual({"dead", "ending", "crash", "shrink"}, set(event_kinds(timeline["events"])))
 
 
 if __name__ == "__main__":

@@ -6,12 +6,12 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from ward import Ward, main
+from fixture import Fixture, main
 
 RANKS = 4
 
 
-class Stress(Ward):
+class Stress(Fixture):
     def test_churn_is_no_finding(self) -> None:
         job = self.start_running("churn", RANKS)
         with ThreadPoolExecutor(4 * RANKS) as pool:
@@ -24,7 +24,7 @@ class Stress(Ward):
     def test_queries_from_start_to_end(self) -> None:
         job = self.start("attrition", 6)
 
-        def pester(rank: int) -> int:
+        def query_repeatedly(rank: int) -> int:
             answers = 0
             while job.poll() is None:
                 # The rank may not listen yet or any more, or end in mid-answer.
@@ -36,7 +36,7 @@ class Stress(Ward):
             return answers
 
         with ThreadPoolExecutor(6) as pool:
-            self.assertGreater(sum(pool.map(pester, range(6))), 0)
+            self.assertGreater(sum(pool.map(query_repeatedly, range(6))), 0)
         errors = self.finish(job)
         self.assertEqual(errors.count("was killed by SIGKILL"), 4, errors)
         self.assertEqual(len(errors.splitlines()), 4, errors)

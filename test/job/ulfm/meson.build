@@ -30,3 +30,10 @@ foreach moment, delays : {'before': ['0'], 'inside': ['1', '4', '10', '20', '35'
   job_tests += [{'name': 'ulfm-death-@0@-init'.format(moment), 'program': 'ulfm-startup',
                  'sources': files('startup.c'), 'ranks': [delays.length() + 2], 'args': delays}]
 endforeach
+
+foreach moment : ['in-connect', 'without-main']
+  job_tests += [{'name': 'ulfm-frozen-' + moment, 'program': 'ulfm-early', 'args': [moment],
+                 'sources': files('early.c'), 'ranks': [3], 'transports': ['auto'],
+                 'env': ['BULKHEAD_FAILURE_TIMEOUT=300ms', 'BULKHEAD_NET_DEVICE='],
+                 'expect': ['it stayed stopped']}]
+endforeach

@@ -67,17 +67,20 @@ static void later_operations_fail_and_local_ones_work(void)
 }
 
 /* Rank 0 makes no progress between its go-ahead and its revoke, so no large message can arrive:
- * one with gaps cannot be read at its source either. */
+ * one with gaps that does not fit its outbox cannot be read at its source either. */
 static void matched_receives_end(void)
 {
-    char *large = test_alloc(LARGE);
+    enum {
+        VAST = 16 << 20
+    };
+    char *large = test_alloc(VAST);
     MPI_Message messages[3];
     MPI_Request requests[2];
 
     if (test_rank == 0) {
         MPI_Datatype gapped;
 
-        CHECK_OK(MPI_Type_vector(2, LARGE / 4, LARGE / 2, MPI_BYTE, &gapped));
+        CHECK_OK(MPI_Type_vector(2, VAST / 4, VAST / 2, MPI_BYTE, &gapped));
         CHECK_OK(MPI_Type_commit(&gapped));
         send_int(1, 1, 2);
         for (int tag = 0; tag < 2; tag++)
@@ -94,8 +97,8 @@ static void matched_receives_end(void)
         send_int(1, 0, 0);
         CHECK_CLASS_EITHER(MPI_Recv(large, 1, MPI_INT, 0, 3, test_comm, MPI_STATUS_IGNORE),
                            MPI_SUCCESS, REVOKED);
-        CHECK_CLASS(MPI_Mrecv(large, LARGE, MPI_BYTE, &messages[0], MPI_STATUS_IGNORE), REVOKED);
-        CHECK_OK(MPI_Imrecv(large, LARGE, MPI_BYTE, &messages[1], &requests[0]));
+        CHECK_CLASS(MPI_Mrecv(large, VAST, MPI_BYTE, &messages[0], MPI_STATUS_IGNORE), REVOKED);
+        CHECK_OK(MPI_Imrecv(large, VAST, MPI_BYTE, &messages[1], &requests[0]));
         CHECK_CLASS(MPI_Wait(&requests[0], MPI_STATUS_IGNORE), REVOKED);
         CHECK_CLASS(MPI_Mrecv(large, LARGE, MPI_BYTE, &messages[2], MPI_STATUS_IGNORE), REVOKED);
         CHECK(messages[0] == MPI_MESSAGE_NULL && messages[2] == MPI_MESSAGE_NULL);
@@ -139,7 +142,7 @@ static void revoke_after_free(void)
     CHECK_OK(MPI_Comm_free(&newer));
 }
 
-/* The revoker dies as soon as one rank has the news; the rest wait for a living peer. */
+/* The revoker dies as soon as one rank knows of it; the rest wait for a living peer. */
 static void revoker_dies(void)
 {
     MPI_Comm side;

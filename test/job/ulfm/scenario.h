@@ -27,7 +27,7 @@ static inline void meet(void)
     CHECK_CLASS_EITHER(MPIX_Comm_agree(test_comm, &flag), MPI_SUCCESS, PROC_FAILED);
 }
 
-/* Kills `victim` when all have come here. The others do not wait for the news. */
+/* Kills `victim` when all have come here. The others do not wait to learn of it. */
 static inline void doom(int victim)
 {
     meet();

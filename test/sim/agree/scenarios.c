@@ -8,15 +8,16 @@ static int pick(struct sim *sim, const int *choices, size_t count)
     return choices[sim_below(sim, (int)count)];
 }
 
-/* Low ranks are the roots and inner nodes, whose deaths matter most. */
-static int pick_victim(struct sim *sim)
+/* Low ranks are the roots and inner nodes, whose failures matter most. */
+static int pick_failing_rank(struct sim *sim)
 {
     return sim_below(sim, 1 + sim_below(sim, sim->size));
 }
 
 static void random_schedule(struct sim *sim)
 {
-    static const int sizes[] = {4, 6, 8, 8, 12, 16, 64}, radixes[] = {1, 2, 2, 3, BH_TREE_RADIX};
+    static const int sizes[] = {4, 6, 8, 8, 12, 16, 64},
+                     radixes[] = {1, 2, 2, 3, BH_AGREE_TREE_RADIX};
     static const int times[] = {1, 3, 10, 100};
     struct plan plan;
     struct world world;
@@ -26,18 +27,42 @@ static void random_schedule(struct sim *sim)
     plan.rounds = 1 + sim_below(sim, 1 + sim_below(sim, MAX_ROUNDS));
     plan.window = sim_one_in(sim, 3) ? 1 + sim_below(sim, plan.rounds) : 1;
     plan.pause = pick(sim, times, BH_COUNT_OF(times));
-    plan.notice_time = pick(sim, times, BH_COUNT_OF(times));
+    plan.report_time = pick(sim, times, BH_COUNT_OF(times));
+    plan.per_node = sim_below(sim, 5);
     world_create(&world, sim, &plan);
     sim->is_erratic = true;
     sim->latency = pick(sim, times, BH_COUNT_OF(times));
 
-    /* A round takes a rank about five steps for each neighbour in the tree. */
+    /* A round takes a rank about five steps for each neighbor in the tree. */
     int steps = 5 * plan.rounds * (1 + BH_MIN(plan.radix, plan.size));
 
     for (int crashes = sim_below(sim, plan.size + 1); crashes > 0; crashes--) {
-        int victim = pick_victim(sim);
+        int failed_rank = pick_failing_rank(sim);
 
-        sim_crash_after(sim, victim, sim_below(sim, steps));
+        sim_crash_after(sim, failed_rank, sim_below(sim, steps));
+    }
+    world_run(&world);
+    world_destroy(&world);
+}
+
+/* The root, and maybe others, are evicted in the middle of a round and run on. Others crash. */
+static void evictions(struct sim *sim)
+{
+    struct plan plan = {4 + sim_below(sim, 6), 1 + sim_below(sim, 3), 1 + sim_below(sim, 2),
+                        .window = 1, .report_time = 1 + sim_below(sim, 6)};
+    struct world world;
+
+    plan.per_node = sim_below(sim, 4);
+    world_create(&world, sim, &plan);
+    sim->is_erratic = true;
+    world_evict(&world, 0, sim_below(sim, 40));
+    for (int faults = 1 + sim_below(sim, plan.size - 2); faults > 0; faults--) {
+        int failed_rank = pick_failing_rank(sim);
+
+        if (sim_one_in(sim, 2))
+            world_evict(&world, failed_rank, sim_below(sim, 80));
+        else
+            sim_crash_after(sim, failed_rank, sim_below(sim, 20));
     }
     world_run(&world);
     world_destroy(&world);
@@ -53,7 +78,7 @@ enum {
 /* Consecutive seeds go through every pair of a rank and the step at which it crashes. */
 static void sweep(struct sim *sim)
 {
-    const struct plan plan = {SWEEP_SIZE, 2, .rounds = 1, .window = 1, .notice_time = 3};
+    const struct plan plan = {SWEEP_SIZE, 2, .rounds = 1, .window = 1, .report_time = 3};
     int first = (int)(sim->seed % SWEEP_POINTS);
     int second = (int)(sim->seed / SWEEP_POINTS % SWEEP_POINTS);
     struct world world;
@@ -71,23 +96,30 @@ struct cost {
     int64_t messages, busiest, hops;
 };
 
-/* With every hop taking one unit of time. The root and two inner nodes may die when the votes of
- * their children are just arriving, so that these have to be sent again. */
-static struct cost measure(struct sim *sim, int size, bool with_deaths)
+enum {
+    DEATHS = 3
+};
+
+/* With every hop taking one unit of time. Three ranks from `first_dead` on, unless that is
+ * BH_NOBODY, die when the votes of their children are just arriving, so that these have to be sent
+ * again. */
+static struct cost measure(struct sim *sim, int size, int first_dead)
 {
-    const struct plan plan = {size, BH_TREE_RADIX, .rounds = 1, .window = 1, .notice_time = 1};
+    const struct plan plan = {size, BH_AGREE_TREE_RADIX, .rounds = 1, .window = 1,
+                              .report_time = 1};
     struct world world;
     struct cost cost = {0};
 
     world_create(&world, sim, &plan);
-    for (int victim = 0; victim < 3 && with_deaths; victim++)
-        sim_crash_after(sim, victim, 2);
+    for (int i = 0; i < DEATHS && first_dead != BH_NOBODY; i++)
+        sim_crash_after(sim, first_dead + i, 2);
     world_run(&world);
     cost.messages = sim->sent;
     cost.hops = world.last_decision;
     for (int rank = 0; rank < size; rank++)
         cost.busiest = BH_MAX(cost.busiest, sim->ranks[rank].sent);
     world_destroy(&world);
+    printf(" %9" PRId64 " %8" PRId64 " %5" PRId64, cost.messages, cost.busiest, cost.hops);
     return cost;
 }
 
@@ -95,38 +127,63 @@ static int64_t depth_of(int size)
 {
     int depth = 0;
 
-    for (int rank = size - 1; rank > 0; rank = (rank - 1) / BH_TREE_RADIX)
+    for (int rank = size - 1; rank > 0; rank = (rank - 1) / BH_AGREE_TREE_RADIX)
         depth++;
     return depth;
 }
 
 static void scale(struct sim *sim)
 {
-    printf("        without deaths            with 3 deaths\n"
-           " ranks  messages  busiest  hops   messages  busiest  hops\n");
+    printf("        without failures         ranks 1 to 3 die         ranks 0 to 2 die\n"
+           " ranks  messages  busiest  hops  messages  busiest  hops  messages  busiest  hops\n");
     for (int size = 16; size <= 65536; size *= 16) {
-        struct cost calm = measure(sim, size, false), hit = measure(sim, size, true);
-        const int64_t radix = BH_TREE_RADIX;
+        const int64_t radix = BH_AGREE_TREE_RADIX;
 
-        printf("%6d %9" PRId64 " %8" PRId64 " %5" PRId64 " %10" PRId64 " %8" PRId64 " %5" PRId64
-               "\n",
-               size, calm.messages, calm.busiest, calm.hops, hit.messages, hit.busiest, hit.hops);
+        printf("%6d", size);
+
+        struct cost failure_free = measure(sim, size, BH_NOBODY);
+        struct cost hit = measure(sim, size, 1);
+        struct cost rootless = measure(sim, size, 0);
+
+        putchar('\n');
         SIM_CHECK(sim,
-                  calm.messages == 2 * (int64_t)(size - 1) && calm.busiest <= radix + 1 &&
-                      calm.hops == 2 * depth_of(size),
+                  failure_free.messages == 2 * (int64_t)(size - 1) &&
+                      failure_free.busiest <= radix + 1 && failure_free.hops == 2 * depth_of(size),
                   "%d ranks took more than two sweeps of the tree", size);
         /* Each orphan may be queried, vote again and be answered twice. */
         SIM_CHECK(sim,
-                  hit.messages <= calm.messages + 3 * radix * 4 && hit.busiest <= 4 * radix * 3 &&
-                      hit.hops <= calm.hops + 4,
-                  "3 deaths among %d ranks cost more than their orphans explain", size);
+                  hit.messages <= failure_free.messages + 3 * radix * 4 &&
+                      hit.busiest <= 4 * radix * 3 && hit.hops <= failure_free.hops + 4,
+                  "3 failures among %d ranks cost more than their orphans explain", size);
+        /* Once the root has failed, each failure also has everyone vote again. */
+        SIM_CHECK(sim,
+                  rootless.messages <= failure_free.messages + DEATHS * (radix * 4 + size) &&
+                      rootless.busiest <= 4 * radix * 3 && rootless.hops <= failure_free.hops + 4,
+                  "the root's failure among %d ranks costs more than a sweep a view", size);
     }
+}
+
+/* Only one vote leaves each node, and only one decision enters it. */
+static void nodes(struct sim *sim)
+{
+    const struct plan plan = {64 * 128,    BH_AGREE_TREE_RADIX, .rounds = 1,
+                              .window = 1, .report_time = 1,    .per_node = 128};
+    struct world world;
+
+    world_create(&world, sim, &plan);
+    world_run(&world);
+    SIM_CHECK(sim, world.sent_between_nodes == 2 * (int64_t)(64 - 1),
+              "%" PRId64 " messages went between 64 nodes", world.sent_between_nodes);
+    world_destroy(&world);
 }
 
 int main(int argc, char **argv)
 {
-    static const struct sim_scenario scenarios[] = {
-        {"random", random_schedule, 5000}, {"sweep", sweep, SWEEP_SCHEDULES}, {"scale", scale, 1}};
+    static const struct sim_scenario scenarios[] = {{"random", random_schedule, 5000},
+                                                    {"evictions", evictions, 10000},
+                                                    {"sweep", sweep, SWEEP_SCHEDULES},
+                                                    {"nodes", nodes, 1},
+                                                    {"scale", scale, 1}};
 
     return sim_main(argc, argv, scenarios, BH_COUNT_OF(scenarios));
 }

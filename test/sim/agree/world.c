@@ -27,7 +27,7 @@ static const struct bh_vote *vote_of(const struct message *message)
     return (const void *)(message + 1);
 }
 
-static bool take_one(struct member *member, enum bh_plane plane)
+static bool process_one(struct member *member, enum bh_plane plane)
 {
     struct bh_list *link = bh_list_pop(&member->backlog[plane]);
 
@@ -45,7 +45,7 @@ static bool take_one(struct member *member, enum bh_plane plane)
 static void on_entry(struct sim *sim, int rank, int from, const void *data, size_t size);
 static void on_progress(struct sim *sim, int rank, int from, const void *data, size_t size);
 
-/* The MPI side polls some time after an arrival, so the service thread may get in between. */
+/* The lock holder polls some time after an arrival, so the service thread may get in between. */
 static void wake(struct member *member)
 {
     struct sim *sim = member->world->sim;
@@ -61,7 +61,7 @@ static void leave_if_served(struct member *member, int decided_before)
     struct sim *sim = member->world->sim;
 
     if (member->decided > decided_before) {
-        while (take_one(member, BH_PLANE_CONTROL))
+        while (process_one(member, BH_PLANE_CONTROL))
             continue;
     }
     if (member->started < plan->rounds && member->started - member->decided < plan->window) {
@@ -73,10 +73,10 @@ static void leave_if_served(struct member *member, int decided_before)
     }
 }
 
-static bool take_death(struct member *member)
+static bool process_failure(struct member *member)
 {
     for (int i = 0; i < member->log.count; i++) {
-        if (!bh_members_have(&member->consensus.tree.dead, member->log.at[i])) {
+        if (!bh_rank_set_has(&member->consensus.tree.failed, member->log.at[i])) {
             bh_consensus_on_failure(&member->consensus, member->log.at[i]);
             return true;
         }
@@ -84,7 +84,7 @@ static bool take_death(struct member *member)
     return false;
 }
 
-/* Takes in one thing, from the three sources in any order. */
+/* Processes one input, from the three sources in any order. */
 static void on_progress(struct sim *sim, int rank, BH_UNUSED int from, BH_UNUSED const void *data,
                         BH_UNUSED size_t size)
 {
@@ -94,7 +94,7 @@ static void on_progress(struct sim *sim, int rank, BH_UNUSED int from, BH_UNUSED
     for (int i = 0; i < 3 && member->is_inside; i++) {
         int source = (first + i) % 3;
 
-        if (source == 2 ? take_death(member) : take_one(member, source)) {
+        if (source == 2 ? process_failure(member) : process_one(member, source)) {
             leave_if_served(member, decided_before);
             wake(member);
             return;
@@ -107,18 +107,18 @@ static void on_entry(struct sim *sim, int rank, BH_UNUSED int from, BH_UNUSED co
                      BH_UNUSED size_t size)
 {
     struct member *member = member_at(sim, rank);
-    const struct bh_members *dead = &member->consensus.tree.dead;
+    const struct bh_rank_set *failed = &member->consensus.tree.failed;
     int decided_before = member->decided, number = member->started++;
     struct record *record = &member->records[number];
     struct bh_vote vote = BH_VOTE_BLANK(BH_VOTE_UP);
 
     member->is_inside = true;
-    while (sim_below(sim, 4) > 0 && take_death(member))
+    while (sim_below(sim, 4) > 0 && process_failure(member))
         continue;
-    for (int i = 0; i < dead->count; i++) {
-        bh_members_add(&record->known_dead, dead->at[i]);
+    for (int i = 0; i < failed->count; i++) {
+        bh_rank_set_add(&record->known_failed, failed->at[i]);
         if (!sim_one_in(sim, 8))
-            bh_members_add(&record->acknowledged, dead->at[i]);
+            bh_rank_set_add(&record->acknowledged, failed->at[i]);
     }
     record->started = true;
     record->proposal = vote.proposal = sim_random(sim);
@@ -142,7 +142,7 @@ static void on_arrival(struct sim *sim, int rank, int from, const void *data, si
     SIM_CHECK(sim, bh_vote_is_valid(vote_of(message), size - sizeof *message, sim->size),
               "%d sent a malformed vote", from);
     if (is_control &&
-        (bh_members_have(&member->log, from) ||
+        (bh_rank_set_has(&member->log, from) ||
          bh_consensus_answer(&member->consensus, from, message->number, vote_of(message))))
         return;
     bh_list_append(&member->backlog[message->plane],
@@ -158,9 +158,13 @@ static void send_vote(struct bh_consensus *consensus, int to, enum bh_plane plan
     size_t size = sizeof(struct message) + bh_vote_size(vote);
     struct message *message = bh_alloc(size);
 
-    /* The library sends a vote that is too long for a note over the control plane alone. */
+    /* The library sends a vote that is too long for an active message over the control plane
+     * alone. */
     if (sim->is_erratic && vote->failure_count > sim->seed % 8)
         plane = BH_PLANE_CONTROL;
+    int per_node = BH_MAX(member->world->plan.per_node, 1);
+
+    member->world->sent_between_nodes += member->rank / per_node != to / per_node;
     *message = (struct message){.from = member->rank, .plane = plane, .number = number};
     memcpy(message + 1, vote, bh_vote_size(vote));
     sim_send(sim, member->rank, to, plane, on_arrival, message, size);
@@ -172,14 +176,17 @@ static void send_vote(struct bh_consensus *consensus, int to, enum bh_plane plan
     free(message);
 }
 
-static void heard_of_death(struct bh_consensus *consensus, int rank)
+static void failure_reported(struct bh_consensus *consensus, int rank)
 {
     struct member *member = member_of(consensus);
     struct sim *sim = member->world->sim;
 
-    SIM_CHECK(sim, sim->ranks[rank].crashed, "%d was told that %d is dead, which lives",
-              member->rank, rank);
-    bh_members_add(&member->log, rank);
+    SIM_CHECK(sim, !world_survives(member->world, rank),
+              "%d was told that %d has failed, which lives", member->rank, rank);
+    if (rank == member->rank)
+        sim_crash(sim, rank);
+    else
+        bh_rank_set_add(&member->log, rank);
 }
 
 static void decided(struct bh_consensus *consensus, uint64_t number, const struct bh_vote *decision)
@@ -188,6 +195,7 @@ static void decided(struct bh_consensus *consensus, uint64_t number, const struc
     struct world *world = member->world;
     struct record *record = &member->records[number];
 
+    record->is_decided_alive = !world->sim->ranks[member->rank].crashed;
     sim_trace(world->sim, "%d decides round %" PRIu64 ": flags %08x%08x, %u failed", member->rank,
               number, decision->flags[1], decision->flags[0], decision->failure_count);
     SIM_CHECK(world->sim, record->started && record->decision == NULL,
@@ -197,32 +205,62 @@ static void decided(struct bh_consensus *consensus, uint64_t number, const struc
     world->last_decision = world->sim->now;
 }
 
-static void on_notice(struct sim *sim, int rank, BH_UNUSED int from, const void *data,
-                      BH_UNUSED size_t size)
+static void on_failure_report(struct sim *sim, int rank, BH_UNUSED int from, const void *data,
+                              BH_UNUSED size_t size)
 {
-    int victim = *(const int *)data;
+    int failed_rank = *(const int *)data;
 
-    sim_trace(sim, "%d hears that %d is dead", rank, victim);
-    bh_members_add(&member_at(sim, rank)->log, victim);
+    sim_trace(sim, "%d hears that %d has failed", rank, failed_rank);
+    bh_rank_set_add(&member_at(sim, rank)->log, failed_rank);
     wake(member_at(sim, rank));
 }
 
-static void on_crash(struct sim *sim, int victim)
+static void report_failure(struct sim *sim, int failed_rank)
 {
     const struct world *world = sim->world;
 
     for (int rank = 0; rank < sim->size; rank++)
-        sim_post(sim, rank, sim_delay(sim, world->plan.notice_time), on_notice, &victim,
-                 sizeof victim);
+        if (rank != failed_rank)
+            sim_post(sim, rank, sim_delay(sim, world->plan.report_time), on_failure_report,
+                     &failed_rank, sizeof failed_rank);
+}
+
+static void on_eviction(struct sim *sim, int rank, BH_UNUSED int from, BH_UNUSED const void *data,
+                        BH_UNUSED size_t size)
+{
+    sim_trace(sim, "%d is evicted", rank);
+    member_at(sim, rank)->is_evicted = true;
+    report_failure(sim, rank);
+}
+
+void world_evict(struct world *world, int rank, int64_t delay)
+{
+    sim_post(world->sim, rank, delay, on_eviction, NULL, 0);
+}
+
+bool world_survives(const struct world *world, int rank)
+{
+    return !world->sim->ranks[rank].crashed && !world->members[rank].is_evicted;
+}
+
+/* Every other node is short of a rank, unless the schedule is that of seed 0. */
+static struct bh_rank_set leaders_of(const struct sim *sim, const struct plan *plan)
+{
+    struct bh_rank_set leaders = {0};
+
+    for (int rank = 0; rank < plan->size && plan->per_node > 1;
+         rank += plan->per_node - (sim->seed != 0 && leaders.count % 2 == 0))
+        bh_rank_set_add(&leaders, rank);
+    return leaders;
 }
 
 void world_create(struct world *world, struct sim *sim, const struct plan *plan)
 {
-    static const struct bh_consensus_host host = {send_vote, heard_of_death, decided};
+    static const struct bh_consensus_callbacks callbacks = {send_vote, failure_reported, decided};
 
     sim_populate(sim, plan->size);
     sim->world = world;
-    sim->on_crash = on_crash;
+    sim->on_crash = report_failure;
     *world = (struct world){sim, *plan, bh_alloc((size_t)plan->size * sizeof(struct member))};
     for (int rank = 0; rank < plan->size; rank++) {
         struct member *member = &world->members[rank];
@@ -232,7 +270,8 @@ void world_create(struct world *world, struct sim *sim, const struct plan *plan)
         member->records = bh_alloc((size_t)plan->rounds * sizeof *member->records);
         bh_list_init(&member->backlog[BH_PLANE_DATA]);
         bh_list_init(&member->backlog[BH_PLANE_CONTROL]);
-        bh_consensus_init(&member->consensus, &host, plan->size, rank, plan->radix);
+        bh_consensus_init(&member->consensus, &callbacks, plan->size, rank, plan->radix,
+                          leaders_of(sim, plan));
     }
 }
 
@@ -253,7 +292,7 @@ void world_destroy(struct world *world)
         struct member *member = &world->members[rank];
 
         for (int number = 0; number < world->plan.rounds; number++) {
-            free(member->records[number].known_dead.at);
+            free(member->records[number].known_failed.at);
             free(member->records[number].acknowledged.at);
             free(member->records[number].decision);
         }

@@ -1,11 +1,11 @@
 /* Virtual ranks that run the shipped agreement as the library does. Each has a service thread,
- * which is always there, and an MPI side, which is there only while it waits for a round. A rank
+ * which is always there, and a lock holder, which is there only while it waits for a round. A rank
  * that has decided its last round never comes back. */
 #ifndef BH_TEST_SIM_AGREE_WORLD_H
 #define BH_TEST_SIM_AGREE_WORLD_H
 
 #include "ft/agree/consensus.h"
-#include "runtime/list.h"
+#include "runtime/util/list.h"
 #include "test/sim/sim.h"
 
 enum {
@@ -16,14 +16,15 @@ struct plan {
     int size, radix, rounds;
     int window;          /* how many rounds a rank may have in flight */
     int64_t pause;       /* the usual time outside MPI before a round */
-    int64_t notice_time; /* the usual time for a rank to hear of a death */
+    int64_t report_time; /* the usual time for a rank to hear of a failure */
+    int per_node;        /* the most ranks on a node; 0 for one */
 };
 
 /* What a rank put into a round, and what it got out. */
 struct record {
-    bool started;
+    bool started, is_decided_alive;
     uint64_t proposal;
-    struct bh_members known_dead, acknowledged;
+    struct bh_rank_set known_failed, acknowledged;
     struct bh_vote *decision;
 };
 
@@ -32,9 +33,10 @@ struct member {
     struct world *world;
     int rank;
     bool is_inside;
+    bool is_evicted; /* it runs on until a message tells it so */
     int started, decided;
-    struct bh_members log;     /* of deaths; the machine learns them once the rank is inside */
-    struct bh_list backlog[2]; /* by plane: messages that wait for the MPI side */
+    struct bh_rank_set log;    /* of failures; the machine learns them once the rank is inside */
+    struct bh_list backlog[2]; /* by plane: messages that wait for the lock holder */
     struct record *records;
 };
 
@@ -42,11 +44,18 @@ struct world {
     struct sim *sim;
     struct plan plan;
     struct member *members;
-    int64_t last_decision; /* its time */
+    int64_t last_decision;      /* its time */
+    int64_t sent_between_nodes; /* if all are full */
 };
 
 /* Populates the simulator. The caller then arranges delays and crashes. */
 void world_create(struct world *world, struct sim *sim, const struct plan *plan);
+
+/* After `delay` the others begin to hear that the rank has failed. So may other evicted ranks. */
+void world_evict(struct world *world, int rank, int64_t delay);
+
+/* Neither crashed nor evicted. */
+bool world_survives(const struct world *world, int rank);
 
 /* Runs until nothing is left to happen, and checks all that the agreement promises. */
 void world_run(struct world *world);

@@ -1,8 +1,8 @@
 /* The journal and the state directory: merging, torn lines and the bounds on what is kept. */
-#include "ft/ras/journal.h"
-#include "expect.h"
-#include "ft/ras/folder.h"
-#include "runtime/settings.h"
+#include "ras/journal/journal.h"
+#include "ras/journal/state_dir.h"
+#include "runtime/util/settings.h"
+#include "test/unit/expect.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -22,16 +22,16 @@ static struct bh_ras_event numbered(enum bh_ras_event_kind kind, int number)
 
 static int enter(uint32_t job, int *lock)
 {
-    int folder = -1;
+    int job_dir = -1;
 
-    EXPECT(bh_ras_folder_enter(state, job, 0, &folder, lock) == MPI_SUCCESS);
-    return folder;
+    EXPECT(bh_ras_job_dir_enter(state, job, 0, job, &job_dir, lock) == MPI_SUCCESS);
+    return job_dir;
 }
 
-static void write_events(int folder, const char *writer, int first, int last)
+static void write_events(int job_dir, const char *writer, int first, int last)
 {
     struct bh_ras_event event = numbered(BH_RAS_EVENT_START, 0);
-    struct bh_ras_journal *journal = bh_ras_journal_open(folder, writer, &event);
+    struct bh_ras_journal *journal = bh_ras_journal_open(job_dir, writer, &event);
 
     for (int number = first; number <= last; number++) {
         event = numbered(BH_RAS_EVENT_SHRINK, number);
@@ -45,20 +45,20 @@ static int number_at(const json_t *events, size_t index)
     return (int)json_integer_value(json_object_get(json_array_get(events, index), "size"));
 }
 
-static void merges_writers_whatever_is_torn(int folder)
+static void merges_writers_whatever_is_torn(int job_dir)
 {
     int fd, skipped;
     off_t whole;
 
-    write_events(folder, "1", 3, 5);
-    write_events(folder, "0", 1, 4);
-    fd = openat(folder, "journal-1.jsonl", O_WRONLY);
+    write_events(job_dir, "1", 3, 5);
+    write_events(job_dir, "0", 1, 4);
+    fd = openat(job_dir, "journal-1.jsonl", O_WRONLY);
     whole = lseek(fd, 0, SEEK_END);
     for (off_t cut = 0; cut < 100; cut++) {
         json_t *events;
 
         EXPECT(ftruncate(fd, whole - cut) == 0);
-        events = bh_ras_journal_read(folder, "*", &skipped);
+        events = bh_ras_journal_read(job_dir, "*", &skipped);
         EXPECT(json_array_size(events) == (cut <= 1 ? 6 : 5) && skipped == (cut > 1));
         for (size_t i = 0; i < json_array_size(events); i++)
             EXPECT(number_at(events, i) == (int)i);
@@ -75,15 +75,15 @@ static void skips_other_schemas(void)
     EXPECT(bh_ras_event_parse(line, strlen(line)) == NULL);
 }
 
-static void add_size(int folder, const char *name, void *total)
+static void add_size(int job_dir, const char *name, void *total)
 {
     struct stat status;
 
-    EXPECT(fstatat(folder, name, &status, 0) == 0);
+    EXPECT(fstatat(job_dir, name, &status, 0) == 0);
     *(off_t *)total += status.st_size;
 }
 
-static void keeps_the_start_and_the_latest(int folder)
+static void keeps_the_start_and_the_latest(int job_dir)
 {
     enum {
         MANY = 10000
@@ -92,10 +92,10 @@ static void keeps_the_start_and_the_latest(int folder)
     json_t *events;
     size_t count;
 
-    write_events(folder, "0", 1, MANY);
-    bh_ras_folder_visit(folder, "journal-*", add_size, &total);
+    write_events(job_dir, "0", 1, MANY);
+    bh_ras_job_dir_visit(job_dir, "journal-*", add_size, &total);
     EXPECT(total > BH_RAS_JOURNAL_BYTES / 2 && total <= 2 * BH_RAS_JOURNAL_BYTES);
-    events = bh_ras_journal_read(folder, "*", NULL);
+    events = bh_ras_journal_read(job_dir, "*", NULL);
     count = json_array_size(events);
     EXPECT(count < MANY && number_at(events, 0) == 0);
     EXPECT(number_at(events, 1) == MANY + 2 - (int)count && number_at(events, count - 1) == MANY);
@@ -112,7 +112,7 @@ static void prunes_only_ended_jobs(int running, int ended)
 {
     const struct timespec long_ago[2] = {{1}, {1}};
 
-    EXPECT(bh_ras_folder_is_running(running) && !bh_ras_folder_is_running(ended));
+    EXPECT(bh_ras_job_dir_is_running(running) && !bh_ras_job_dir_is_running(ended));
     EXPECT(futimens(running, long_ago) == 0 && futimens(ended, long_ago) == 0);
     EXPECT(mkdirat(state, "job-notes", 0700) == 0 &&
            utimensat(state, "job-notes", long_ago, 0) == 0);

@@ -1,6 +1,6 @@
 /* The line protocol, and the addresses that it is served at. */
-#include "ft/ras/protocol.h"
-#include "expect.h"
+#include "ras/server/protocol.h"
+#include "test/unit/expect.h"
 
 static void interprets_commands(void)
 {
@@ -24,6 +24,7 @@ static void interprets_commands(void)
         {"STATUS now", "ERROR: unknown"},
         {"SET FORMAT text and more", "ERROR: unknown"},
         {"SNAPSHOT", "", BH_RAS_SEND_SNAPSHOT},
+        {"TRACE", "ERROR: TRACE is not served over TCP"},
         {"MONITOR", "OK", BH_RAS_MONITOR},
         {"monitor lifecycle,TRACE,history", "OK", BH_RAS_MONITOR},
         {"MONITOR all,gossip", "ERROR: the group \"gossip\""},
@@ -31,7 +32,7 @@ static void interprets_commands(void)
         {"GET / HTTP/1.1", "ERROR: unknown"},
     };
     struct bh_ras_session session = BH_RAS_NEW_SESSION;
-    struct bh_ras_phrase reply;
+    struct bh_ras_string reply;
 
     EXPECT(session.timeout == 5 * BH_SECOND);
     for (size_t i = 0; i < BH_COUNT_OF(table); i++) {
@@ -44,6 +45,9 @@ static void interprets_commands(void)
     EXPECT(session.timeout == 1500 * BH_MILLISECOND && session.style.format == BH_RAS_JSON);
     EXPECT(session.style.verbose && session.wants_history);
     EXPECT(bh_ras_interpret(&session, "STATUS\0", 7, &reply) == BH_RAS_REPLY);
+    session.is_owner = true;
+    EXPECT(bh_ras_interpret(&session, "trace", 5, &reply) == BH_RAS_SEND_TRACE);
+    EXPECT(bh_ras_interpret(&session, "TRACE 1", 7, &reply) == BH_RAS_REPLY);
 }
 
 static void parses_addresses(void)

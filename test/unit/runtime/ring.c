@@ -1,7 +1,7 @@
 /* A ring's writer against a reader that lags by seeded amounts, across the wrap of its positions.
  */
-#include "runtime/ring.h"
-#include "../ras/expect.h"
+#include "runtime/transport/shm/ring.h"
+#include "test/unit/expect.h"
 
 enum {
     CAPACITY = 32 << 10,
@@ -36,13 +36,13 @@ static void read_frame(void)
     const unsigned char *payload =
         bh_ring_payload(writer.ring, CAPACITY, cell, cell->bytes_end, cell->frame.size);
 
-    EXPECT(cell->stamp == frames_taken + 1);
+    EXPECT(cell->sequence == frames_taken + 1);
     for (uint32_t i = 0; i < cell->frame.size; i += 31)
         EXPECT(payload[i] == (unsigned char)frames_taken);
     writer.ring->taken = (uint64_t)++frames_taken << 32 | cell->bytes_end;
 }
 
-static void run(uint32_t stretch)
+static void run(uint32_t reset_interval)
 {
     static alignas(struct bh_ring) char memory[sizeof(struct bh_ring) + CAPACITY];
     uint32_t start = -(uint32_t)(100 * CAPACITY), eagerness = 0;
@@ -50,13 +50,15 @@ static void run(uint32_t stretch)
     frames_taken = -(uint32_t)(STEPS / 8);
     writer = (struct bh_ring_writer){.ring = (struct bh_ring *)memory,
                                      .segment = bh_own_segment,
+                                     .active = bh_own_segment->active,
+                                     .active_bit = 1,
                                      .capacity = CAPACITY,
-                                     .stretch = stretch,
+                                     .reset_interval = reset_interval,
                                      .frames = frames_taken,
                                      .frames_taken = frames_taken,
                                      .bytes_end = start,
                                      .bytes_taken = start};
-    bh_list_init(&writer.unprepared);
+    bh_list_init(&writer.prefetch_link);
     writer.ring->taken = (uint64_t)frames_taken << 32 | start;
     for (int step = 0; step < STEPS; step++) {
         eagerness = step % 500 == 0 ? 2 + draw(7) : eagerness;
@@ -65,13 +67,70 @@ static void run(uint32_t stretch)
         else
             write_frame();
     }
-    bh_list_remove(&writer.unprepared);
+    bh_list_remove(&writer.prefetch_link);
     EXPECT(writer.frames < STEPS && writer.bytes_end < start);
+}
+
+static int received;
+
+static bool count_frame(struct bh_peer *from BH_UNUSED, const struct bh_frame *frame BH_UNUSED,
+                        const void *payload BH_UNUSED)
+{
+    received++;
+    return false;
+}
+
+static void write_empty_frame(struct bh_ring_writer *to)
+{
+    EXPECT(bh_ring_reserve(to, 0) != NULL);
+    bh_ring_commit(to, &(struct bh_frame){0});
+}
+
+static void poll_for_a_while(void)
+{
+    for (int i = 0; i < 50000; i++)
+        bh_ring_poll();
+}
+
+static void idle_rings_are_not_polled(void)
+{
+    enum {
+        WRITERS = 100
+    };
+    static struct bh_ring_writer writers[WRITERS];
+    static struct bh_address address;
+    struct bh_ring_writer *last = &writers[WRITERS - 1];
+
+    bh_peers_init(1, 1);
+    bh_self = bh_peer_at(0);
+    bh_self->address = &address;
+    EXPECT(bh_segment_create(&address, WRITERS) == 0);
+    bh_ring_init(count_frame);
+    for (int i = 0; i < WRITERS; i++) {
+        EXPECT(bh_ring_open(&writers[i], bh_self));
+        write_empty_frame(&writers[i]);
+    }
+    EXPECT(bh_ring_poll() && received == WRITERS && bh_ring_active_count() == WRITERS);
+    poll_for_a_while();
+    EXPECT(bh_ring_active_count() == 0);
+    write_empty_frame(last);
+    EXPECT(bh_ring_poll() && received == WRITERS + 1 && bh_ring_active_count() == 1);
+
+    /* A writer that has not set its bit is found before a sleep, and else in time. */
+    write_empty_frame(last);
+    *last->active = 0;
+    EXPECT(bh_ring_wake_all() && bh_ring_poll() && received == WRITERS + 2);
+    write_empty_frame(last);
+    *last->active = 0;
+    poll_for_a_while();
+    EXPECT(received == WRITERS + 3);
+    bh_ring_fini();
 }
 
 int main(void)
 {
     run(4096);
     run(CAPACITY);
+    idle_rings_are_not_polled();
     return 0;
 }

@@ -1,7 +1,7 @@
 /* Parsing of settings, escaping of text, and that the manual lists every setting. */
-#include "runtime/settings.h"
-#include "../ras/expect.h"
-#include "runtime/log.h"
+#include "runtime/util/settings.h"
+#include "runtime/util/log.h"
+#include "test/unit/expect.h"
 
 #include <mpi.h>
 
@@ -26,12 +26,13 @@ static void durations(void)
         EXPECT(duration(bad[i]) == -1);
 }
 
-static void refused(const char *name, const char *value, const char *mend)
+static void rejected(const char *name, const char *value, const char *advice)
 {
     setenv(name, value, 1);
     EXPECT(bh_settings_load() == MPI_ERR_ARG);
     EXPECT_IN(bh_error_explanation(MPI_ERR_ARG), name);
-    expect(strstr(bh_error_explanation(MPI_ERR_ARG), mend) != NULL, mend, name, __FILE__, __LINE__);
+    expect(strstr(bh_error_explanation(MPI_ERR_ARG), advice) != NULL, advice, name, __FILE__,
+           __LINE__);
     unsetenv(name);
 }
 
@@ -44,12 +45,45 @@ static void environment(void)
     setenv("BULKHEAD_EAGER_BUDGET", "1.5K", 1);
     setenv("BULKHEAD_WAIT", "", 1);
     EXPECT(bh_settings_load() == MPI_SUCCESS);
-    EXPECT(bh_settings.transport == BH_TRANSPORT_UCX && bh_settings.eager_budget == 1536);
+    EXPECT(bh_settings.transport == BH_TRANSPORT_UCX && bh_settings.credit_limit == 1536);
     EXPECT(bh_settings.wait == BH_WAIT_AUTO);
-    refused("BULKHEAD_TRANSPORT", "uc", "auto, ucx");
-    refused("BULKHEAD_FAILURE_TIMEOUT", "fast", "try 500ms");
-    refused("BULKHEAD_FAILURE_TIMEOUT", "1ms", "the least is 10ms");
-    refused("BULKHEAD_EAGER_BUDGET", "lots", "try 512K");
+    rejected("BULKHEAD_TRANSPORT", "uc", "auto, ucx");
+    rejected("BULKHEAD_FAILURE_TIMEOUT", "fast", "try 500ms");
+    rejected("BULKHEAD_FAILURE_TIMEOUT", "1ms", "the least is 10ms");
+    rejected("BULKHEAD_EAGER_BUDGET", "lots", "try 512K");
+}
+
+static void aliases(void)
+{
+    clearenv();
+    setenv("BULKHEAD_CREDIT_LIMIT", "2K", 1);
+    setenv("BULKHEAD_GPU_FRAGMENT", "1M", 1);
+    setenv("BULKHEAD_NETWORK_SCOPE", "network", 1);
+    setenv("BULKHEAD_EAGER_BUDGET", "", 1);
+    EXPECT(bh_settings_load() == MPI_SUCCESS);
+    EXPECT(bh_settings.credit_limit == 2048 && bh_settings.gpu_fragment == 1 << 20);
+    EXPECT(bh_settings.network_scope == BH_NETWORK_SCOPE_NETWORK);
+
+    setenv("BULKHEAD_EAGER_BUDGET", "3K", 1);
+    setenv("BULKHEAD_GPU_PIECE", "2M", 1);
+    setenv("BULKHEAD_REACH", "job", 1);
+    EXPECT(bh_settings_load() == MPI_SUCCESS);
+    EXPECT(bh_settings.credit_limit == 3072 && bh_settings.gpu_fragment == 2 << 20);
+    EXPECT(bh_settings.network_scope == BH_NETWORK_SCOPE_JOB);
+
+    /* Also the value that would lose is checked. */
+    rejected("BULKHEAD_CREDIT_LIMIT", "lots", "try 512K");
+    rejected("BULKHEAD_GPU_PIECE", "lots", "try 512K");
+    rejected("BULKHEAD_GPU_FRAGMENT", "lots", "try 512K");
+    rejected("BULKHEAD_NETWORK_SCOPE", "far", "job, network");
+
+    setenv("BULKHEAD_PARTITION", "continue", 1);
+    EXPECT(bh_settings_load() == MPI_SUCCESS && bh_settings.partition == BH_PARTITION_CONTINUE);
+    setenv("BULKHEAD_PARTITION", "Quorum", 1);
+    EXPECT(bh_settings_load() == MPI_SUCCESS && bh_settings.partition == BH_PARTITION_QUORUM);
+    setenv("BULKHEAD_PARTITION", "majority", 1);
+    EXPECT(bh_settings_load() == MPI_SUCCESS && bh_settings.partition == BH_PARTITION_QUORUM);
+    rejected("BULKHEAD_PARTITION", "quo", "majority, continue");
 }
 
 static void escaping(void)
@@ -83,6 +117,7 @@ int main(int argc, char **argv)
     EXPECT(argc == 2);
     durations();
     environment();
+    aliases();
     escaping();
     manual(argv[1]);
     return 0;

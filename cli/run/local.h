@@ -1,8 +1,0 @@
-/* Runs a job on this node: its ranks are children of the launcher. Main thread. */
-#ifndef BH_CLI_RUN_LOCAL_H
-#define BH_CLI_RUN_LOCAL_H
-
-/* Runs the job of bh_options, and returns its exit status. */
-int bh_local_run(void);
-
-#endif

@@ -1,0 +1,183 @@
+#include "cli/tune_job.h"
+
+#include "runtime/transport/endpoint.h"
+#include "runtime/transport/shm/crossover.h"
+#include "runtime/transport/shm/shm.h"
+
+#include <float.h>
+#include <mpi.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    KIB = 1024,
+    LARGEST = BH_OUTBOX_BYTES,
+    LONG_MESSAGE = 256 * KIB,
+    BATCH = 4,
+    LEAST_BATCHES = 3,
+    MOST_CHOICES = 8
+};
+
+/* For each comparison. Its alternatives take turns, and the best batch of each counts. */
+static const double SECONDS = 0.03;
+
+static struct {
+    int rank;
+    char *out, *in;
+    struct bh_endpoint *endpoint;
+} job;
+
+typedef void pattern(int size);
+
+static void ping_pong(int size)
+{
+    if (job.rank == 0)
+        PMPI_Send(job.in, size, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    PMPI_Recv(job.in, size, MPI_BYTE, !job.rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (job.rank == 1)
+        PMPI_Send(job.in, size, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+}
+
+/* Each sends what it has just received, so that no reader finds the data in its own cache. */
+static void exchange(int size)
+{
+    MPI_Request requests[2];
+    char *received = job.in;
+
+    PMPI_Irecv(job.in, size, MPI_BYTE, !job.rank, 0, MPI_COMM_WORLD, &requests[0]);
+    PMPI_Isend(job.out, size, MPI_BYTE, !job.rank, 0, MPI_COMM_WORLD, &requests[1]);
+    PMPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    job.in = job.out;
+    job.out = received;
+}
+
+static void set(enum bh_crossover crossover, size_t value)
+{
+    bh_crossovers[crossover] = value;
+    bh_shm_set_limits(job.endpoint);
+}
+
+/* Times the pattern under each value of the crossover. Both ranks get the same times. */
+static void compare(pattern *run, size_t size, enum bh_crossover crossover, const size_t *values,
+                    int count, double *best)
+{
+    double spent = 0;
+
+    for (int i = 0; i < count; i++)
+        best[i] = DBL_MAX;
+    for (int turn = 0; turn < LEAST_BATCHES * count || spent < SECONDS; turn++) {
+        double seconds;
+
+        set(crossover, values[turn % count]);
+        run((int)size);
+        seconds = -PMPI_Wtime();
+        for (int i = 0; i < BATCH; i++)
+            run((int)size);
+        seconds += PMPI_Wtime();
+        PMPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+        best[turn % count] = BH_MIN(best[turn % count], seconds);
+        spent += seconds;
+    }
+}
+
+static void report(enum bh_crossover crossover, size_t value)
+{
+    set(crossover, value);
+    if (job.rank == 0)
+        printf("%s = %zuK\n", bh_crossover_name(crossover), value / KIB);
+}
+
+/* The limit that gains most over all the sizes up to it, so that one disturbed size decides little.
+ */
+static void find_limit(pattern *run, enum bh_crossover crossover, size_t least, size_t most)
+{
+    double gain = 0, best_gain = 0, times[2];
+    size_t best = least;
+
+    for (size_t size = 2 * least; size <= most; size *= 2) {
+        compare(run, size, crossover, (size_t[]){size, size / 2}, 2, times);
+        gain += (times[1] - times[0]) / BH_MAX(times[0], times[1]);
+        if (gain > best_gain) {
+            best_gain = gain;
+            best = size;
+        }
+    }
+    report(crossover, best);
+}
+
+static void find_fragment_size(void)
+{
+    size_t sizes[MOST_CHOICES] = {4 * (size_t)KIB};
+    double times[MOST_CHOICES];
+    int count = 1, best = 0;
+
+    for (; count < MOST_CHOICES && sizes[count - 1] < job.endpoint->max_payload; count++)
+        sizes[count] = 2 * sizes[count - 1];
+    compare(ping_pong, LONG_MESSAGE, BH_FRAGMENT_SIZE, sizes, count, times);
+    for (int i = 1; i < count; i++)
+        best = times[i] < times[best] ? i : best;
+    report(BH_FRAGMENT_SIZE, sizes[best]);
+}
+
+static void find_prefetch_size(void)
+{
+    size_t sizes[] = {0, job.endpoint->max_payload};
+    double times[2];
+
+    compare(ping_pong, sizes[1] / 4, BH_PREFETCH_SIZE, sizes, 2, times);
+    report(BH_PREFETCH_SIZE, sizes[times[1] < times[0]]);
+}
+
+static void measure(void)
+{
+    size_t frame = job.endpoint->max_payload;
+    enum bh_crossover eager = bh_oversubscribed ? BH_OVERSUBSCRIBED_EAGER_LIMIT : BH_EAGER_LIMIT;
+
+    if (!bh_oversubscribed) {
+        find_prefetch_size();
+        find_fragment_size();
+    }
+    find_limit(bh_oversubscribed ? exchange : ping_pong, eager, KIB, frame);
+    /* Without CMA there is nothing to compare two copies with. */
+    if (job.endpoint->can_get)
+        find_limit(exchange, bh_oversubscribed ? BH_OVERSUBSCRIBED_COPY_LIMIT : BH_COPY_LIMIT,
+                   bh_crossovers[eager], LARGEST);
+}
+
+static void keep_to_first_cpu(void)
+{
+    cpu_set_t cpus;
+    int first = 0;
+
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+        return;
+    while (!CPU_ISSET(first, &cpus))
+        first++;
+    CPU_ZERO(&cpus);
+    CPU_SET(first, &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
+int bh_tune_measure(bool shares_core)
+{
+    char *memory = memset(bh_alloc(2 * (size_t)LARGEST), 1, 2 * (size_t)LARGEST);
+
+    if (shares_core)
+        keep_to_first_cpu();
+    PMPI_Init(NULL, NULL);
+    job.rank = bh_job.rank;
+    job.out = memory;
+    job.in = memory + LARGEST;
+    job.endpoint = bh_job.size == 2 ? bh_endpoint_to(bh_peer_at(!job.rank)) : NULL;
+    if (job.endpoint != NULL && bh_endpoint_is_local(job.endpoint) &&
+        bh_oversubscribed == shares_core)
+        measure();
+    else if (job.rank == 0)
+        printf("# Not measured: two ranks that share memory, %s.\n",
+               shares_core ? "on one core" : "with a core each");
+    PMPI_Finalize();
+    free(memory);
+    return 0;
+}

@@ -1,3 +1,0 @@
-if have_cuda
-  library_sources += files('reduce.c')
-endif

@@ -1,0 +1,152 @@
+#include "comm/ops/p2p_request.h"
+
+#include "comm/ops/bsend.h"
+#include "comm/ops/wait.h"
+#include "comm/p2p/unexpected.h"
+#include "runtime/progress/progress.h"
+#include "runtime/util/log.h"
+
+#include <stdlib.h>
+
+/* Destroyed requests are kept for reuse, up to a window's worth. */
+enum {
+    MAX_FREE = 1024,
+    /* Moving less takes no longer than waking the progress thread. */
+    WORTH_A_THREAD = 16 << 10
+};
+
+struct p2p_request {
+    struct bh_transfer transfer;
+    enum bh_mode mode;
+    struct p2p_request *next_free;
+};
+
+static struct {
+    struct p2p_request *first;
+    int count;
+} free_list;
+
+static inline void init(struct bh_transfer *transfer, const struct bh_envelope *envelope)
+{
+    bh_transfer_init(transfer, envelope->comm, &envelope->buffer, envelope->member, envelope->tag);
+    transfer->synchronous = envelope->mode == BH_MODE_SYNCHRONOUS;
+}
+
+static inline void start_transfer(struct bh_transfer *transfer, enum bh_mode mode)
+{
+    if (mode == BH_MODE_RECEIVE)
+        bh_receive_start(transfer);
+    else if (bh_likely(mode != BH_MODE_BUFFERED))
+        bh_send_start(transfer);
+    else
+        bh_bsend_start(transfer);
+}
+
+int bh_p2p_run(const struct bh_envelope *envelope, MPI_Status *status)
+{
+    struct bh_transfer transfer;
+    int error;
+
+    bh_progress_check();
+    if (envelope->mode == BH_MODE_STANDARD &&
+        bh_send_try(envelope->comm, &envelope->buffer, envelope->member, envelope->tag, NULL))
+        return MPI_SUCCESS;
+    init(&transfer, envelope);
+    transfer.is_attended = true;
+    /* Another thread may free the type while this one waits. */
+    bh_datatype_retain(transfer.buffer.type);
+    start_transfer(&transfer, envelope->mode);
+    error = bh_request_wait(&transfer.request);
+    bh_datatype_release(transfer.buffer.type);
+    bh_status_export(&transfer.request.status, status);
+    return error;
+}
+
+static struct p2p_request *p2p_of(struct bh_request *request)
+{
+    return bh_container_of(request, struct p2p_request, transfer.request);
+}
+
+static void destroy(struct bh_request *request)
+{
+    struct p2p_request *p2p = p2p_of(request);
+
+    bh_datatype_release(p2p->transfer.buffer.type);
+    bh_comm_release(request->comm);
+    if (free_list.count == MAX_FREE) {
+        free(p2p);
+        return;
+    }
+    p2p->next_free = free_list.first;
+    free_list.first = p2p;
+    free_list.count++;
+}
+
+static BH_INLINE void start(struct bh_request *request)
+{
+    start_transfer(request->transfer, p2p_of(request)->mode);
+    if (bh_unlikely(bh_locking) && bh_request_is_pending(request) &&
+        bh_buffer_size(&request->transfer->buffer) > WORTH_A_THREAD)
+        bh_progress_expect();
+}
+
+static int cancel(struct bh_request *request)
+{
+    bh_transfer_cancel(request->transfer);
+    return MPI_SUCCESS;
+}
+
+static BH_INLINE struct bh_request *allocate(const struct bh_envelope *envelope)
+{
+    static const struct bh_request_ops ops = {destroy, start, cancel};
+    struct p2p_request *p2p = free_list.first;
+
+    if (bh_likely(p2p != NULL)) {
+        free_list.first = p2p->next_free;
+        free_list.count--;
+    } else {
+        p2p = bh_alloc(sizeof *p2p);
+    }
+    init(&p2p->transfer, envelope);
+    p2p->transfer.request.ops = &ops;
+    p2p->mode = envelope->mode;
+    bh_datatype_retain(envelope->buffer.type);
+    bh_comm_retain(envelope->comm);
+    return &p2p->transfer.request;
+}
+
+struct bh_request *bh_p2p_request_create(const struct bh_envelope *envelope, bool persistent)
+{
+    struct bh_request *request = allocate(envelope);
+
+    if (persistent) {
+        request->persistent = true;
+        request->state = BH_REQUEST_INACTIVE;
+    } else {
+        bh_progress_check();
+        start(request);
+    }
+    return request;
+}
+
+struct bh_request *bh_p2p_receive_claimed(const struct bh_buffer *buffer,
+                                          struct bh_message *message)
+{
+    struct bh_status status = bh_message_status(message);
+    struct bh_request *request = allocate(
+        &(struct bh_envelope){message->comm, *buffer, status.source, status.tag, BH_MODE_RECEIVE});
+
+    bh_progress_check();
+    bh_receive_start_claimed(request->transfer, message);
+    return request;
+}
+
+void bh_p2p_request_fini(void)
+{
+    for (; free_list.first != NULL; free_list.count--) {
+        struct p2p_request *p2p = free_list.first;
+
+        free_list.first = p2p->next_free;
+        free(p2p);
+    }
+}

@@ -1,0 +1,43 @@
+/* The point-to-point requests that the application holds: a send, a receive, or one of each.
+ * Under the library lock. */
+#ifndef BH_COMM_OPS_P2P_REQUEST_H
+#define BH_COMM_OPS_P2P_REQUEST_H
+
+#include "comm/p2p/transfer.h"
+
+enum bh_mode {
+    BH_MODE_RECEIVE,
+    BH_MODE_STANDARD,
+    BH_MODE_SYNCHRONOUS,
+    BH_MODE_BUFFERED
+};
+
+/* The checked arguments of a send or a receive. */
+struct bh_envelope {
+    struct bh_comm *comm;
+    struct bh_buffer buffer;
+    int member, tag;
+    enum bh_mode mode;
+};
+
+/* Blocks until it is done, and returns its error, with a message. */
+int bh_p2p_run(const struct bh_envelope *envelope, MPI_Status *status);
+
+/* Starts it, or with `persistent` makes it inactive. */
+struct bh_request *bh_p2p_request_create(const struct bh_envelope *envelope, bool persistent);
+
+/* Starts the receive of a claimed message. */
+struct bh_message;
+struct bh_request *bh_p2p_receive_claimed(const struct bh_buffer *buffer,
+                                          struct bh_message *message);
+
+/* A send and a receive at once, which may share their buffer. Each runs to its own end, so that a
+ * failed neighbor on one side does not disturb the living one on the other. */
+int bh_sendrecv_run(const struct bh_envelope *send, const struct bh_envelope *receive, bool replace,
+                    MPI_Status *status);
+int bh_sendrecv_create(const struct bh_envelope *send, const struct bh_envelope *receive,
+                       bool replace, struct bh_request **request);
+
+void bh_p2p_request_fini(void);
+
+#endif

@@ -1,0 +1,138 @@
+/* The start of a send: the choice between eager and rendezvous, and the eager protocol. */
+#include "comm/p2p/gpu_pipeline.h"
+#include "comm/p2p/protocol.h"
+#include "runtime/progress/progress.h"
+#include "runtime/transport/shm/crossover.h"
+
+static inline bool may_send_eager(const struct bh_send_queue *queue, size_t size, size_t limit)
+{
+    return size <= limit && queue->credit >= bh_credit_cost(size);
+}
+
+/* Within a node, a rendezvous pays for itself only if the two sides then copy at the same time, or
+ * make fewer copies. */
+static size_t eager_limit_of(const struct bh_transfer *transfer, const struct bh_endpoint *endpoint)
+{
+    if (!bh_endpoint_is_local(endpoint) || bh_oversubscribed || transfer->is_multicast ||
+        (transfer->is_attended && !transfer->is_exchange))
+        return endpoint->eager_limit;
+    return BH_MAX(endpoint->eager_limit, BH_MIN(endpoint->max_payload, bh_copy_limit()));
+}
+
+static BH_INLINE bool send_eager(struct bh_endpoint *endpoint, const struct bh_buffer *buffer,
+                                 size_t size, uint64_t context, uint64_t match_bits)
+{
+    const struct bh_frame frame = {context, match_bits, (uint32_t)size, BH_FRAME_EAGER};
+    void *room = bh_endpoint_reserve(endpoint, size);
+
+    if (bh_unlikely(room == NULL))
+        return false;
+    bh_payload_pack(buffer, 0, room, size);
+    bh_endpoint_commit(endpoint, &frame);
+    return true;
+}
+
+bool bh_send_try(struct bh_comm *comm, const struct bh_buffer *buffer, int member, int tag,
+                 const struct bh_coll_scope *collective)
+{
+    size_t size = bh_buffer_size(buffer);
+    struct bh_send_queue *queue;
+
+    if (bh_unlikely(member < 0 || bh_comm_is_revoked(comm)))
+        return false;
+    /* A failed peer's endpoint is closed, and so not local. */
+    queue = bh_comm_peer(comm, member)->send_queue;
+    if (bh_unlikely(
+            queue == NULL || !bh_endpoint_is_local(queue->endpoint) ||
+            !bh_list_is_empty(&queue->ordered) ||
+            !may_send_eager(queue, size, queue->endpoint->eager_limit) ||
+            (bh_gpu_is_possible() && !bh_gpu_send_may_go(comm, buffer, member, collective)) ||
+            !send_eager(queue->endpoint, buffer, size, comm->context,
+                        bh_match_bits_to(comm, member, tag, collective))))
+        return false;
+    queue->credit -= bh_credit_cost(size);
+    queue->eager_sent++;
+    return true;
+}
+
+static bool push_eager(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
+{
+    struct bh_transfer *transfer = bh_container_of(outgoing, struct bh_transfer, outgoing);
+    const struct bh_comm *comm = transfer->request.comm;
+    bool is_unsent = transfer->stage == BH_STAGE_EAGER;
+
+    if (is_unsent) {
+        struct bh_buffer buffer = bh_transfer_has_pipeline(transfer)
+                                      ? bh_gpu_pipeline_eager_copy(transfer)
+                                      : transfer->buffer;
+
+        if (!send_eager(
+                queue->endpoint, &buffer, transfer->size, comm->context,
+                bh_match_bits_to(comm, transfer->member, transfer->tag, transfer->collective)))
+            return false;
+        transfer->stage = BH_STAGE_FLUSHING;
+        transfer->eager_number = ++queue->eager_sent;
+        if (queue->endpoint->flush_is_costly && !transfer->is_attended) {
+            bh_list_remove(&outgoing->link);
+            bh_list_append(&queue->sent, &outgoing->link);
+            return true;
+        }
+    }
+    if (!bh_endpoint_is_flushed(queue->endpoint))
+        return is_unsent;
+    bh_transfer_finish(transfer, MPI_SUCCESS);
+    return true;
+}
+
+void bh_send_start(struct bh_transfer *transfer)
+{
+    struct bh_comm *comm = transfer->request.comm;
+    struct bh_send_queue *queue;
+    bool is_eager;
+    int error;
+
+    bh_assert_locked();
+    bh_transfer_reset(transfer, false);
+    if (bh_unlikely(bh_comm_is_revoked(comm))) {
+        bh_request_complete(&transfer->request, MPIX_ERR_REVOKED);
+        return;
+    }
+    if (bh_unlikely(transfer->member == MPI_PROC_NULL)) {
+        bh_request_complete(&transfer->request, MPI_SUCCESS);
+        return;
+    }
+    transfer->peer = bh_comm_peer(comm, transfer->member);
+    if (!transfer->synchronous && bh_send_try(comm, &transfer->buffer, transfer->member,
+                                              transfer->tag, transfer->collective)) {
+        transfer->eager_number = transfer->peer->send_queue->eager_sent;
+        bh_request_complete(&transfer->request, MPI_SUCCESS);
+        return;
+    }
+    if (transfer->peer->failed) {
+        bh_transfer_lose_peer(transfer);
+        return;
+    }
+    queue = bh_send_queue_to(transfer->peer);
+    transfer->size = bh_buffer_size(&transfer->buffer);
+    is_eager = !transfer->synchronous &&
+               may_send_eager(queue, transfer->size, eager_limit_of(transfer, queue->endpoint));
+    error = bh_gpu_is_possible() ? bh_gpu_pipeline_open_send(transfer) : MPI_SUCCESS;
+    if (error != MPI_SUCCESS) {
+        bh_transfer_finish(transfer, error);
+        return;
+    }
+    transfer->stage = BH_STAGE_RTS_QUEUED;
+    if (is_eager) {
+        transfer->stage = BH_STAGE_EAGER;
+        queue->credit -= bh_credit_cost(transfer->size);
+    } else {
+        bh_rndv_get_prepare(transfer, queue->endpoint);
+    }
+    transfer->outgoing.push = is_eager ? push_eager : bh_rndv_push_rts;
+    bh_list_init(&transfer->outgoing.link);
+    bh_transfer_track(transfer);
+    /* Before it is queued, which may complete and free it. */
+    bh_coll_scope_query(transfer);
+    if (!bh_gpu_is_possible() || !bh_gpu_send_hold(transfer))
+        bh_send_queue_enqueue(queue, &queue->ordered, &transfer->outgoing);
+}

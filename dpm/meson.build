@@ -1,0 +1,10 @@
+library_sources += files(
+  'collision.c',
+  'finalized_peer.c',
+  'init.c',
+  'pmix_spawn.c',
+  'port.c',
+  'port_name.c',
+  'proxy_spawn.c',
+  'spawn.c',
+)

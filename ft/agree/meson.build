@@ -1,1 +1,0 @@
-library_sources += files('agree.c', 'consensus.c', 'council.c', 'policy.c', 'tree.c', 'vote.c')

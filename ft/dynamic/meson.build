@@ -1,1 +1,0 @@
-library_sources += files('deserter.c', 'port.c', 'port_name.c', 'spawn.c')

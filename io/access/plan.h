@@ -1,0 +1,27 @@
+/* The plan of a collective access: whether it takes two phases, and how the file is cut into
+ * windows. Every rank derives the same plan from the summaries of all. Under the library lock. */
+#ifndef BH_IO_ACCESS_PLAN_H
+#define BH_IO_ACCESS_PLAN_H
+
+#include "io/access/independent.h"
+
+/* What a rank tells the others of its access. */
+struct bh_access_summary {
+    struct bh_file_range range; /* empty without data */
+    int64_t size;
+    int64_t blocks; /* an estimate; -1 if the rank cannot take part in two phases */
+};
+
+struct bh_access_summary bh_access_summarize(const struct bh_access *access);
+
+/* Window number w starts at origin + w * window_size, and belongs to aggregator w % count. */
+struct bh_access_plan {
+    struct bh_file_range range;
+    int64_t origin, window_size;
+};
+
+/* Returns false if each rank had better access the file itself. */
+bool bh_access_plan(const struct bh_file *file, bool is_write,
+                    const struct bh_access_summary *summaries, struct bh_access_plan *plan);
+
+#endif

@@ -1,0 +1,18 @@
+library_sources += files(
+  'init.c',
+  'access/access.c',
+  'access/independent.c',
+  'access/plan.c',
+  'access/two_phase.c',
+  'access/window.c',
+  'file/file.c',
+  'file/hints.c',
+  'file/manage.c',
+  'file/outcome.c',
+  'file/shared_pointer.c',
+  'posix/sieve.c',
+  'posix/storage.c',
+  'view/datarep.c',
+  'view/stream.c',
+  'view/view.c',
+)

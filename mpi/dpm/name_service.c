@@ -1,0 +1,169 @@
+/* A published name is a file in the state directory that holds the port's name. It counts only
+ * while its publisher has locks on it, so it goes when that process does, however it ends. */
+#include "mpi/dpm/name_service.h"
+
+#include "mpi/api/check.h"
+#include "ras/journal/state_dir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The bytes that are locked. */
+enum {
+    OWNED,
+    WRITTEN
+};
+
+struct name {
+    char file[48];
+    int directory, descriptor;
+    struct name *next;
+};
+
+static struct {
+    struct name *first;
+} published;
+
+static int open_directory(const char *service, struct name *name)
+{
+    size_t length = strlen(service);
+
+    snprintf(name->file, sizeof name->file, "name-%016" PRIx64 "%016" PRIx64,
+             bh_hash(1, service, length), bh_hash(2, service, length));
+    name->descriptor = name->directory = -1;
+    return bh_ras_state_open(true, &name->directory);
+}
+
+static int close_name(const struct name *name, int error)
+{
+    if (name->descriptor >= 0)
+        close(name->descriptor);
+    if (name->directory >= 0)
+        close(name->directory);
+    return error;
+}
+
+static bool lock(int descriptor, int byte)
+{
+    return fcntl(descriptor, F_OFD_SETLK,
+                 &(struct flock){.l_type = F_WRLCK, .l_start = byte, .l_len = 1}) == 0;
+}
+
+static bool is_written(int descriptor)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_start = WRITTEN, .l_len = 1};
+
+    return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+/* Returns an errno, which is EAGAIN if a living process has the name. */
+static int claim(struct name *name, const char *port)
+{
+    struct stat status = {0};
+
+    /* Its last owner may remove the file between the open and the lock. */
+    while (status.st_nlink == 0) {
+        if (name->descriptor >= 0)
+            close(name->descriptor);
+        name->descriptor =
+            openat(name->directory, name->file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+        if (name->descriptor < 0 || !lock(name->descriptor, OWNED) ||
+            fstat(name->descriptor, &status) != 0)
+            return errno;
+    }
+    if (ftruncate(name->descriptor, 0) != 0 || dprintf(name->descriptor, "%s", port) < 0 ||
+        fdatasync(name->descriptor) != 0 || !lock(name->descriptor, WRITTEN))
+        return errno;
+    return 0;
+}
+
+static int publish_name(const char *service, const char *port)
+{
+    struct name name;
+    int number, error;
+
+    if (strlen(port) >= MPI_MAX_PORT_NAME)
+        return bh_error(MPI_ERR_PORT, "port_name is longer than %d bytes", MPI_MAX_PORT_NAME - 1);
+    error = open_directory(service, &name);
+    number = error == MPI_SUCCESS ? claim(&name, port) : 0;
+    if (number != 0)
+        error = bh_error(MPI_ERR_SERVICE, "cannot publish \"%.100s\" in %s: %s", service,
+                         bh_ras_state_path(),
+                         number == EAGAIN ? "it is published already" : bh_explain_errno(number));
+    if (error != MPI_SUCCESS)
+        return close_name(&name, error);
+    name.next = published.first;
+    published.first = bh_memdup(&name, sizeof name);
+    return MPI_SUCCESS;
+}
+
+static bool read_port(int descriptor, char *port)
+{
+    ssize_t size = pread(descriptor, port, MPI_MAX_PORT_NAME - 1, 0);
+
+    port[BH_MAX(size, 0)] = '\0';
+    return size >= 0;
+}
+
+static int lookup_name(const char *service, char *port)
+{
+    char first[MPI_MAX_PORT_NAME], second[MPI_MAX_PORT_NAME];
+    struct name name;
+    int error = open_directory(service, &name);
+
+    if (error != MPI_SUCCESS)
+        return close_name(&name, error);
+    name.descriptor = openat(name.directory, name.file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    /* Twice, since a new publisher may be replacing what a dead one has left. */
+    if (name.descriptor >= 0 && read_port(name.descriptor, first) && is_written(name.descriptor) &&
+        read_port(name.descriptor, second) && strcmp(first, second) == 0)
+        memcpy(port, first, strlen(first) + 1);
+    else
+        error = bh_error(MPI_ERR_NAME, "no living process has published \"%.100s\" in %s", service,
+                         bh_ras_state_path());
+    return close_name(&name, error);
+}
+
+static void withdraw(struct name **link)
+{
+    struct name *name = *link;
+
+    *link = name->next;
+    unlinkat(name->directory, name->file, 0);
+    close_name(name, MPI_SUCCESS);
+    free(name);
+}
+
+static int unpublish_name(const char *service, const char *port)
+{
+    char known[MPI_MAX_PORT_NAME];
+    struct name name;
+    int error = close_name(&name, open_directory(service, &name));
+
+    for (struct name **link = &published.first; error == MPI_SUCCESS && *link != NULL;
+         link = &(*link)->next) {
+        if (strcmp((*link)->file, name.file) == 0 && read_port((*link)->descriptor, known) &&
+            strcmp(known, port) == 0) {
+            withdraw(link);
+            return MPI_SUCCESS;
+        }
+    }
+    return error != MPI_SUCCESS
+               ? error
+               : bh_error(MPI_ERR_SERVICE,
+                          "this process has not published \"%.100s\" with that port", service);
+}
+
+void bh_name_service_fini(void)
+{
+    while (published.first != NULL)
+        withdraw(&published.first);
+}
+
+#include "mpi/dpm/name_service.inc"

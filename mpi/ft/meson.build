@@ -1,1 +1,0 @@
-library_sources += files('failed.c', 'recover.c')

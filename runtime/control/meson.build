@@ -1,8 +1,0 @@
-library_sources += files(
-  'conduit.c',
-  'control.c',
-  'patrol.c',
-  'service.c',
-  'socket.c',
-  'wire.c',
-)

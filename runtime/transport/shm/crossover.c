@@ -1,0 +1,138 @@
+#include "runtime/transport/shm/crossover.h"
+
+#include "runtime/util/log.h"
+#include "runtime/util/settings.h"
+
+#include <errno.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    KIB = 1024,
+    LONGEST_LINE = 1024,
+    USUAL_LEVEL1 = 32 * KIB,
+    USUAL_LEVEL2 = 1024 * KIB
+};
+
+size_t bh_crossovers[BH_CROSSOVERS];
+
+/* Each is a share of a core's cache, rounded down to a power of two. */
+/* clang-format off */
+static const struct row {
+    const char *name;
+    int level, divisor;
+    int64_t least;
+} table[BH_CROSSOVERS] = {
+    /* A piece and its source fit in the first level together. */
+    [BH_EAGER_LIMIT]                = {"eager_limit",                1, 2, 0},
+    [BH_FRAGMENT_SIZE]              = {"fragment_size",              1, 2, KIB},
+    /* A second copy is cheap while source, copy and target all stay in the second. */
+    [BH_COPY_LIMIT]                 = {"copy_limit",                 2, 2, 0},
+    [BH_PREFETCH_SIZE]              = {"prefetch_size",              2, 16, 0},
+    [BH_OVERSUBSCRIBED_EAGER_LIMIT] = {"oversubscribed_eager_limit", 1, 2, 0},
+    [BH_OVERSUBSCRIBED_COPY_LIMIT]  = {"oversubscribed_copy_limit",  2, 2, 0},
+};
+/* clang-format on */
+
+const char *bh_crossover_name(enum bh_crossover crossover)
+{
+    return table[crossover].name;
+}
+
+void bh_crossovers_derive(size_t level1, size_t level2)
+{
+    const size_t caches[] = {level1 >= USUAL_LEVEL1 / 4 ? level1 : USUAL_LEVEL1,
+                             level2 >= USUAL_LEVEL1 ? level2 : USUAL_LEVEL2};
+
+    for (int i = 0; i < BH_CROSSOVERS; i++) {
+        size_t share = caches[table[i].level - 1] / (size_t)table[i].divisor;
+
+        bh_crossovers[i] = (size_t)1 << (63 - __builtin_clzll(share));
+    }
+}
+
+static char *trim(char *text)
+{
+    static const char blanks[] = " \t\r\n", byte_order_mark[] = "\xef\xbb\xbf";
+    size_t length;
+
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
+    text += strspn(text, blanks);
+    for (length = strlen(text); length > 0 && strchr(blanks, text[length - 1]) != NULL;)
+        text[--length] = '\0';
+    return text;
+}
+
+/* Returns what is wrong with the line, or NULL. */
+static const char *parse_line(char *line, size_t values[BH_CROSSOVERS])
+{
+    char *key, *value;
+    int64_t size;
+
+    line[strcspn(line, "#")] = '\0';
+    value = strchr(line, '=');
+    if (value == NULL)
+        return *trim(line) == '\0' ? NULL : "is not of the form `key = size`";
+    *value++ = '\0';
+    key = trim(line);
+    for (int i = 0; i < BH_CROSSOVERS; i++) {
+        if (strcasecmp(key, table[i].name) != 0)
+            continue;
+        if (!bh_parse_size(trim(value), &size))
+            return "has no size; try 16K or 1M";
+        if (size < table[i].least)
+            return "has too small a size; the least is 1K";
+        values[i] = (size_t)size;
+        return NULL;
+    }
+    return "has an unknown key; `bulkhead tune` writes all of them";
+}
+
+int bh_crossovers_read(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    const char *problem = NULL;
+    size_t values[BH_CROSSOVERS];
+    char line[LONGEST_LINE];
+    int number = 0, failure;
+
+    memcpy(values, bh_crossovers, sizeof values);
+    while (file != NULL && problem == NULL && fgets(line, sizeof line, file) != NULL) {
+        number++;
+        problem = strchr(line, '\n') != NULL || feof(file) ? parse_line(line, values)
+                                                           : "is too long, or is not text";
+    }
+    failure = file == NULL || ferror(file) ? errno : 0;
+    if (file != NULL)
+        fclose(file);
+    if (failure != 0)
+        return bh_error(MPI_ERR_ARG, "BULKHEAD_TUNING=%s cannot be read: %s", path,
+                        bh_explain_errno(failure));
+    if (problem != NULL)
+        return bh_error(MPI_ERR_ARG, "BULKHEAD_TUNING=%s: line %d %s", path, number, problem);
+    memcpy(bh_crossovers, values, sizeof values);
+    return MPI_SUCCESS;
+}
+
+static size_t cache_size(int name)
+{
+    long size = sysconf(name);
+
+    return (size_t)BH_MAX(size, 0);
+}
+
+int bh_crossovers_load(void)
+{
+    /* hwloc knows them too, but takes milliseconds to load. */
+    bh_crossovers_derive(cache_size(_SC_LEVEL1_DCACHE_SIZE), cache_size(_SC_LEVEL2_CACHE_SIZE));
+#if defined(__x86_64__)
+    /* There the prefetches make a message of 4 to 64 KiB take half as long again. */
+    if (__builtin_cpu_is("amd"))
+        bh_crossovers[BH_PREFETCH_SIZE] = 0;
+#endif
+    return bh_settings.tuning != NULL ? bh_crossovers_read(bh_settings.tuning) : MPI_SUCCESS;
+}

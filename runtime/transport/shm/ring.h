@@ -1,0 +1,154 @@
+/* The rings of the shared-memory transport: one ring for each writer, in the reader's segment, so a
+ * writer that dies or freezes at any instruction harms only its own. Under the library lock.
+ *
+ * A frame is a cell, whose sequence number is stored last. A cell is a pair of cache lines, which
+ * processors fetch together. A small payload shares it; a larger one lies in a byte ring beside the
+ * cells, where it can never pass for a sequence number. */
+#ifndef BH_RUNTIME_TRANSPORT_SHM_RING_H
+#define BH_RUNTIME_TRANSPORT_SHM_RING_H
+
+#include "runtime/transport/frame.h"
+#include "runtime/transport/shm/segment.h"
+#include "runtime/util/list.h"
+
+enum {
+    BH_RING_CELLS = 128,
+    BH_RING_INLINE = 96
+};
+
+struct bh_cell {
+    alignas(2 * BH_CACHE_LINE) atomic_uint sequence; /* the frame's number, from 1 */
+    uint32_t bytes_end; /* position in the byte ring after its payload */
+    struct bh_frame frame;
+    unsigned char payload[BH_RING_INLINE];
+};
+
+struct bh_ring {
+    /* Written by the reader: frames taken, and below them its position in the byte ring. */
+    alignas(2 * BH_CACHE_LINE) _Atomic(uint64_t) taken;
+    alignas(2 * BH_CACHE_LINE) struct bh_cell cells[BH_RING_CELLS];
+    unsigned char bytes[];
+};
+
+/* Positions count up and wrap at 2^32. */
+struct bh_ring_writer {
+    struct bh_ring *ring;
+    struct bh_segment *segment;
+    _Atomic(uint64_t) *active; /* the word of the segment that has `active_bit` for this ring */
+    uint64_t active_bit;
+    uint32_t capacity;
+    uint32_t reset_interval; /* bytes between two tests for an empty ring; a power of two */
+    uint32_t frames, bytes_end;
+    uint32_t frames_taken, bytes_taken; /* as last read from the ring */
+    uint32_t prefetched_end;            /* see bh_ring_prefetch */
+    struct bh_list prefetch_link;
+};
+
+/* Frames from all rings go to `receive`. */
+void bh_ring_init(bh_frame_handler *receive);
+
+/* False if the peer is gone. */
+bool bh_ring_open(struct bh_ring_writer *writer, struct bh_peer *peer);
+void bh_ring_close(struct bh_ring_writer *writer);
+
+static inline uint32_t bh_ring_padded(size_t size)
+{
+    return (uint32_t)(size + BH_CACHE_LINE - 1) & ~(uint32_t)(BH_CACHE_LINE - 1);
+}
+
+/* Where the byte ring would end after a payload of `size`, which never wraps around. */
+static inline uint32_t bh_ring_end_after(const struct bh_ring_writer *writer, size_t size)
+{
+    uint32_t left = writer->capacity - (writer->bytes_end & (writer->capacity - 1));
+
+    if (size <= BH_RING_INLINE)
+        return writer->bytes_end;
+    return writer->bytes_end + (bh_ring_padded(size) > left ? left : 0) + bh_ring_padded(size);
+}
+
+static inline void *bh_ring_payload(struct bh_ring *ring, uint32_t capacity, struct bh_cell *cell,
+                                    uint32_t bytes_end, size_t size)
+{
+    return size <= BH_RING_INLINE
+               ? cell->payload
+               : ring->bytes + ((bytes_end - bh_ring_padded(size)) & (capacity - 1));
+}
+
+static inline bool bh_ring_has_room(const struct bh_ring_writer *writer, uint32_t bytes_end)
+{
+    return writer->frames - writer->frames_taken < BH_RING_CELLS &&
+           bytes_end - writer->bytes_taken <= writer->capacity;
+}
+
+/* Reads how far the reader has got. An empty ring is reset to its start, so that it stays in the
+ * cache. */
+void bh_ring_catch_up(struct bh_ring_writer *writer);
+
+static inline void *bh_ring_reserve(struct bh_ring_writer *writer, size_t size)
+{
+    uint32_t end = bh_ring_end_after(writer, size);
+
+    if (bh_unlikely(!bh_ring_has_room(writer, end) ||
+                    (end ^ writer->bytes_end) >= writer->reset_interval)) {
+        bh_ring_catch_up(writer);
+        end = bh_ring_end_after(writer, size);
+        if (!bh_ring_has_room(writer, end))
+            return NULL;
+    }
+    return bh_ring_payload(writer->ring, writer->capacity,
+                           &writer->ring->cells[writer->frames % BH_RING_CELLS], end, size);
+}
+
+static inline void bh_prefetch_to_write(const void *line)
+{
+#if defined(__x86_64__)
+    __asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
+extern struct bh_list bh_rings_to_prefetch BH_HIDDEN;
+
+/* For an idle moment: prefetches, for writing, a few cache lines that coming payloads will fill.
+ * Taking a line from the reader's cache is most of the cost of writing it. False if none is left.
+ */
+bool bh_ring_prefetch(void);
+
+static inline void bh_ring_commit(struct bh_ring_writer *writer, const struct bh_frame *frame)
+{
+    struct bh_cell *cell = &writer->ring->cells[writer->frames % BH_RING_CELLS];
+
+    cell->bytes_end = writer->bytes_end = bh_ring_end_after(writer, frame->size);
+    cell->frame = *frame;
+    /* Pairs with the reader's acquire. */
+    atomic_store_explicit(&cell->sequence, ++writer->frames, memory_order_release);
+    /* Relaxed: the reader allows for a bit that it has cleared and the writer still sees set. */
+    if (bh_unlikely(
+            (atomic_load_explicit(writer->active, memory_order_relaxed) & writer->active_bit) == 0))
+        *writer->active |= writer->active_bit;
+    /* Prefetches the cell after the next one: the reader may be polling the next. */
+    bh_prefetch_to_write(&writer->ring->cells[(writer->frames + 1) % BH_RING_CELLS]);
+    bh_doorbell_ring_if_sleeping(&writer->segment->doorbell);
+    if (frame->size > BH_RING_INLINE && bh_list_is_empty(&writer->prefetch_link))
+        bh_list_append(&bh_rings_to_prefetch, &writer->prefetch_link);
+}
+
+/* Delivers frames from the active rings; returns whether there were any. */
+bool bh_ring_poll(void);
+
+/* Looks at every ring, and makes those active that hold a frame. Returns whether any does. */
+bool bh_ring_wake_all(void);
+
+/* How many rings a poll looks at. */
+int bh_ring_active_count(void);
+
+/* Delivers all that the peer has written. */
+void bh_ring_drain(struct bh_peer *peer);
+
+/* Stops reading from the peer, and frees its ring. */
+void bh_ring_forget(const struct bh_peer *peer);
+
+void bh_ring_fini(void);
+
+#endif

@@ -1,0 +1,168 @@
+#include "runtime/transport/shm/segment.h"
+
+#include "runtime/proc/failure.h"
+#include "runtime/proc/job.h"
+#include "runtime/transport/shm/handover.h"
+#include "runtime/util/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define NAME_FORMAT "bulkhead-%016" PRIx64
+
+static struct {
+    int fd; /* from bh_segment_create to bh_segment_close */
+    struct bh_segment placeholder;
+} own;
+
+struct bh_segment *bh_own_segment = &own.placeholder;
+
+size_t bh_page_round_up(size_t size)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+
+    return (size + page - 1) / page * page;
+}
+
+/* Every pair may come to use a ring, so rings shrink as the node's ranks grow. */
+static uint32_t choose_ring_bytes(int node_size)
+{
+    return node_size <= 32 ? 256 << 10 : node_size <= 96 ? 64 << 10 : 32 << 10;
+}
+
+/* Makes the file at least `size` long; unlike ftruncate it never shortens what a peer has grown.
+ * The limit is checked first, because the kernel's refusal comes as a fatal signal. */
+static int grow(int fd, size_t size)
+{
+    struct rlimit limit;
+    int failure;
+
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
+        return EFBIG;
+    do
+        failure = fallocate(fd, 0, (off_t)size - 1, 1) == 0 ? 0 : errno;
+    while (failure == EINTR);
+    return failure;
+}
+
+static void *map(int fd, size_t offset, size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+
+    if (memory == MAP_FAILED)
+        bh_die("rank %d cannot map %zu bytes of shared memory: %s", bh_job.rank, size,
+               bh_explain_errno(errno));
+    return memory;
+}
+
+int bh_segment_create(struct bh_address *self, int node_size)
+{
+    char name[32];
+    int failure;
+
+    snprintf(name, sizeof name, NAME_FORMAT, self->nonce);
+    own.fd = memfd_create(name, MFD_CLOEXEC);
+    failure = own.fd < 0 ? errno : grow(own.fd, bh_page_round_up(sizeof(struct bh_segment)));
+    if (failure != 0)
+        return bh_error(MPI_ERR_NO_MEM, "cannot create shared memory: %s",
+                        bh_explain_errno(failure));
+    bh_own_segment = map(own.fd, 0, sizeof(struct bh_segment));
+    bh_own_segment->ring_bytes = choose_ring_bytes(node_size);
+    bh_own_doorbell = &bh_own_segment->doorbell;
+    self->segment_fd = own.fd;
+    return MPI_SUCCESS;
+}
+
+void bh_segment_close(void)
+{
+    bh_handover_fini();
+    close(own.fd);
+    own.fd = -1;
+}
+
+/* Whether the descriptor at `path` is the peer's segment, and not what a later owner of its process
+ * id has open. */
+static bool names_segment(const char *path, const struct bh_address *address)
+{
+    char expected[48], target[80];
+    int length = snprintf(expected, sizeof expected, "/memfd:" NAME_FORMAT, address->nonce);
+    ssize_t got = readlink(path, target, sizeof target);
+
+    return got >= length && memcmp(target, expected, (size_t)length) == 0;
+}
+
+/* This needs nothing of the peer, which may be frozen. But a failure here shows nothing. */
+static int open_through_proc(const struct bh_address *address)
+{
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", address->segment_thread, address->segment_fd);
+    return names_segment(path, address) ? open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
+                                        : -1;
+}
+
+/* Returns 0 or an errno value, which is ESRCH if the peer is gone. */
+static int open_peer(const struct bh_peer *peer, int64_t deadline, int *fd)
+{
+    if (peer == bh_self)
+        return (*fd = fcntl(own.fd, F_DUPFD_CLOEXEC, 0)) >= 0 ? 0 : errno;
+    *fd = open_through_proc(peer->address);
+    return *fd >= 0 ? 0 : bh_handover_request(peer, deadline, fd);
+}
+
+int bh_segment_open_by(struct bh_peer *peer, int64_t deadline, int *fd, struct bh_segment **segment)
+{
+    int failure = open_peer(peer, deadline, fd);
+
+    if (failure == ESRCH) {
+        /* It may have finalized, if it is of another job or this one is ending. */
+        peer->segment_is_gone = true;
+        if (bh_job.phase < BH_JOB_FINALIZE && peer->id >> 32 == bh_job.number)
+            bh_failure_declare(peer, BH_DETECTED_BY_TRANSPORT);
+    }
+    if (failure != 0)
+        return failure;
+    *segment = mmap(NULL, sizeof **segment, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+    failure = *segment == MAP_FAILED ? errno : 0;
+    if (failure != 0)
+        close(*fd);
+    return failure;
+}
+
+int bh_segment_open(struct bh_peer *peer, int *fd, struct bh_segment **segment)
+{
+    return bh_segment_open_by(peer, INT64_MAX, fd, segment);
+}
+
+void bh_segment_unmap(struct bh_segment *segment)
+{
+    munmap(segment, sizeof *segment);
+}
+
+static size_t slot_offset(unsigned slot, size_t size)
+{
+    return bh_page_round_up(sizeof(struct bh_segment)) + slot * size;
+}
+
+void *bh_segment_map_slot(int fd, unsigned slot, size_t size)
+{
+    int failure = fd < 0 ? 0 : grow(fd, slot_offset(slot + 1, size));
+
+    if (failure != 0)
+        bh_die("rank %d cannot get %zu bytes of shared memory: %s", bh_job.rank, size,
+               bh_explain_errno(failure));
+    return map(fd < 0 ? own.fd : fd, slot_offset(slot, size), size);
+}
+
+void bh_segment_discard_slot(unsigned slot, size_t size)
+{
+    fallocate(own.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)slot_offset(slot, size),
+              (off_t)size);
+}

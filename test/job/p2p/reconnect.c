@@ -1,0 +1,88 @@
+/* TCP connections that break between living ranks cost no message and no rank. */
+#include "check.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+enum {
+    MAX_DESCRIPTOR = 256,
+    MESSAGES = 24,
+    LONGEST = 3 << 20
+};
+
+static bool is_tcp(int fd, struct sockaddr_in *own)
+{
+    struct sockaddr_in other = {0};
+
+    return getpeername(fd, (struct sockaddr *)&other, &(socklen_t){sizeof other}) == 0 &&
+           other.sin_family == AF_INET &&
+           getsockname(fd, (struct sockaddr *)own, &(socklen_t){sizeof *own}) == 0;
+}
+
+/* Of all TCP sockets, those to the launcher's PMIx server have no TCP_NODELAY. Connecting to
+ * nothing resets a connection, and drops what is in its buffers, as a firewall that has lost its
+ * state. */
+static int reset_connections(void)
+{
+    int count = 0;
+
+    for (int fd = 0; fd < MAX_DESCRIPTOR; fd++) {
+        struct sockaddr_in own;
+        int no_delay = 0;
+
+        if (is_tcp(fd, &own) &&
+            getsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &no_delay, &(socklen_t){sizeof no_delay}) ==
+                0 &&
+            no_delay)
+            count += connect(fd, &(struct sockaddr){AF_UNSPEC}, sizeof(struct sockaddr)) == 0;
+    }
+    return count;
+}
+
+static int size_of(int number)
+{
+    return number % 8 == 7 ? LONGEST : number * number * 101;
+}
+
+/* A ring, in which `breaker` resets its connections with messages on their way in and out. */
+static void exchange(int breaker, int polls)
+{
+    int next = (test_rank + 1) % test_size, previous = (test_rank + test_size - 1) % test_size,
+        done;
+    void *in[MESSAGES], *out[MESSAGES];
+    MPI_Request requests[2 * MESSAGES];
+
+    for (int i = 0; i < MESSAGES; i++) {
+        in[i] = test_alloc((size_t)size_of(i));
+        out[i] = test_alloc_pattern((size_t)size_of(i), (uint64_t)(i + polls));
+        CHECK_OK(MPI_Irecv(in[i], size_of(i), MPI_BYTE, previous, 0, test_comm, &requests[i]));
+    }
+    CHECK_OK(MPI_Barrier(test_comm));
+    for (int i = 0; i < MESSAGES; i++)
+        CHECK_OK(
+            MPI_Isend(out[i], size_of(i), MPI_BYTE, next, 0, test_comm, &requests[MESSAGES + i]));
+    for (int i = 0; i < polls; i++)
+        CHECK_OK(MPI_Testall(2 * MESSAGES, requests, &done, MPI_STATUSES_IGNORE));
+    if (test_rank == breaker)
+        CHECK(reset_connections() > 0);
+    CHECK_OK(MPI_Waitall(2 * MESSAGES, requests, MPI_STATUSES_IGNORE));
+    for (int i = 0; i < MESSAGES; i++) {
+        CHECK_PATTERN(in[i], (size_t)size_of(i), (uint64_t)(i + polls));
+        free(in[i]);
+        free(out[i]);
+    }
+}
+
+static void resets_lose_nothing(void)
+{
+    int flag = 1;
+
+    for (int round = 0; round < 6; round++)
+        exchange(round % test_size, round);
+    CHECK_OK(MPIX_Comm_agree(test_comm, &flag));
+}
+
+static const struct test_case cases[] = {TEST_CASE(resets_lose_nothing)};
+TEST_MAIN(cases)

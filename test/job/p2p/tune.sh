@@ -1,0 +1,12 @@
+#!/bin/sh
+# tune.sh BULKHEAD PROGRAM: the file that `bulkhead tune` writes serves a job, and a bad one stops it.
+set -eu
+file=$TMPDIR/tuning
+trap 'rm -f "$file"' EXIT
+export BULKHEAD_TUNING="$file"
+"$1" tune "$file"
+grep -q '^oversubscribed_eager_limit = [0-9]*K$' "$file"
+"$1" run -n 2 "$2" sender_is_absent
+echo 'eager_limit = soon' >"$file"
+if "$1" run -n 2 "$2" sender_is_absent; then exit 1; fi
+if "$1" tune "$file/below"; then exit 1; fi

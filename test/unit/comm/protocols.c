@@ -1,0 +1,242 @@
+/* The eager and rendezvous protocols frame by frame, and how a failure or a revoke ends them. */
+#include "runtime/util/settings.h"
+#include "test/unit/comm/fixture.h"
+
+enum {
+    LONG = 3 * EAGER_LIMIT + 1
+};
+
+static char pattern[LONG];
+
+/* The next frame that the rank has got must be of this kind. Valid until the next call. */
+static const struct mock_frame *expect_frame(int rank, enum bh_frame_kind kind)
+{
+    static struct mock_frame *last;
+
+    mock_settle();
+    free(last);
+    last = mock_take(bh_peer_at(rank));
+    EXPECT(last != NULL && last->frame.kind == kind);
+    return last;
+}
+
+static uint64_t expect_rts(int rank)
+{
+    struct bh_rts rts;
+
+    memcpy(&rts, expect_frame(rank, BH_FRAME_RTS)->payload, sizeof rts);
+    return rts.id;
+}
+
+static struct bh_cts expect_cts(int rank)
+{
+    struct bh_cts cts;
+
+    memcpy(&cts, expect_frame(rank, BH_FRAME_CTS)->payload, sizeof cts);
+    return cts;
+}
+
+static void inject_cts(int rank, uint64_t id, size_t wanted)
+{
+    mock_inject(bh_peer_at(rank),
+                &(struct bh_frame){id, wanted, sizeof(struct bh_cts), BH_FRAME_CTS},
+                &(struct bh_cts){77});
+}
+
+static void eager_send_completes_when_it_is_flushed(void)
+{
+    struct bh_transfer send;
+
+    mock_set_stalled(bh_peer_at(1), true);
+    start_send(&send, pattern, EAGER_LIMIT, 1, 0);
+    EXPECT(!has_ended_with(&send, MPI_SUCCESS));
+    mock_set_stalled(bh_peer_at(1), false);
+    EXPECT(memcmp(expect_frame(1, BH_FRAME_EAGER)->payload, pattern, EAGER_LIMIT) == 0);
+    EXPECT(has_ended_with(&send, MPI_SUCCESS));
+}
+
+static void rendezvous_sends_what_the_cts_asks_for(void)
+{
+    struct bh_transfer send;
+
+    start_send(&send, pattern, LONG, 1, 0);
+    inject_cts(1, expect_rts(1), LONG - 2);
+    for (size_t offset = 0; offset < LONG - 2;) {
+        const struct mock_frame *data = expect_frame(1, BH_FRAME_DATA);
+
+        EXPECT(data->frame.context == 77 && data->frame.match_bits == offset);
+        EXPECT(offset + data->frame.size <= LONG - 2);
+        EXPECT(memcmp(data->payload, pattern + offset, data->frame.size) == 0);
+        offset += data->frame.size;
+    }
+    EXPECT(has_ended_with(&send, MPI_SUCCESS) && mock_take(bh_peer_at(1)) == NULL);
+}
+
+static void sender_without_credit_uses_the_rendezvous(void)
+{
+    struct bh_transfer sends[3];
+
+    bh_send_queue_to(bh_peer_at(1))->credit = bh_credit_cost(1);
+    start_send(&sends[0], pattern, 1, 1, 0);
+    start_send(&sends[1], pattern, 1, 1, 0);
+    expect_frame(1, BH_FRAME_EAGER);
+    inject_cts(1, expect_rts(1), 0);
+    mock_inject(bh_peer_at(1),
+                &(struct bh_frame){.match_bits = bh_credit_cost(1), .kind = BH_FRAME_CREDIT}, NULL);
+    EXPECT(has_ended_with(&sends[1], MPI_SUCCESS));
+    start_send(&sends[2], pattern, 1, 1, 0);
+    expect_frame(1, BH_FRAME_EAGER);
+    EXPECT(has_ended_with(&sends[2], MPI_SUCCESS));
+}
+
+static void truncated_rendezvous_stays_within_the_buffer(void)
+{
+    struct bh_transfer receive;
+    char buffer[9] = "";
+
+    start_receive(&receive, buffer, 8, 1, 0);
+    inject_rts(1, 0, 5, LONG);
+
+    uint64_t id = expect_cts(1).id;
+
+    inject_data(1, id, 0, pattern, 9);
+    EXPECT(!has_ended_with(&receive, MPI_ERR_TRUNCATE) && buffer[0] == 0);
+    inject_data(1, id, 0, pattern, 8);
+    EXPECT(has_ended_with(&receive, MPI_ERR_TRUNCATE));
+    EXPECT(memcmp(buffer, pattern, 8) == 0 && buffer[8] == 0);
+}
+
+static void cancel_needs_the_receivers_ack(void)
+{
+    struct bh_transfer send;
+
+    start_send(&send, pattern, LONG, 1, 0);
+
+    uint64_t id = expect_rts(1);
+
+    bh_transfer_cancel(&send);
+    EXPECT(expect_frame(1, BH_FRAME_CANCEL)->frame.match_bits == id);
+    EXPECT(bh_request_is_pending(&send.request));
+    mock_inject(bh_peer_at(1), &(struct bh_frame){id, .kind = BH_FRAME_CANCEL_ACK}, NULL);
+    EXPECT(has_ended_with(&send, MPI_SUCCESS) && send.request.status.cancelled);
+}
+
+/* The invalidated address is not read; the receiver asks for all of the data instead. */
+static void get_counts_only_in_its_epoch(void)
+{
+    for (int epoch = 1; epoch >= 0; epoch--) {
+        const struct bh_rts rts = {LONG, 5, {(uintptr_t)pattern, (uint64_t)epoch}};
+        struct bh_transfer receive;
+        char buffer[LONG];
+
+        if (epoch == 1)
+            mock_invalidate(bh_peer_at(1));
+        start_receive(&receive, buffer, LONG, 1, 0);
+        mock_inject(bh_peer_at(1),
+                    &(struct bh_frame){bh_world->context, bh_match_bits(1, false, 0), sizeof rts,
+                                       BH_FRAME_RTS},
+                    &rts);
+
+        struct bh_cts cts = expect_cts(1);
+
+        EXPECT(cts.moved == (epoch == 1 ? LONG : 0));
+        for (size_t offset = cts.moved; offset < LONG; offset += EAGER_LIMIT)
+            inject_data(1, cts.id, offset, pattern + offset, BH_MIN(EAGER_LIMIT, LONG - offset));
+        EXPECT(has_ended_with(&receive, MPI_SUCCESS) && memcmp(buffer, pattern, LONG) == 0);
+    }
+}
+
+static void revoke_ends_every_stage_and_late_frames_touch_nothing(void)
+{
+    struct bh_transfer transfers[4];
+    char buffer[LONG] = "";
+
+    start_send(&transfers[0], pattern, LONG, 1, 0);
+    start_receive(&transfers[1], buffer, LONG, 2, 0);
+    start_receive(&transfers[2], buffer, LONG, MPI_ANY_SOURCE, 1);
+    mock_set_full(bh_peer_at(3), true);
+    start_send(&transfers[3], pattern, 1, 3, 0);
+    inject_rts(2, 0, 5, LONG);
+
+    uint64_t send_id = expect_rts(1), receive_id = expect_cts(2).id;
+
+    bh_comm_mark_revoked(bh_world);
+    inject_cts(1, send_id, LONG);
+    inject_data(2, receive_id, 0, pattern, EAGER_LIMIT);
+    inject_eager(2, bh_world->context, 1, pattern, 1);
+    mock_set_full(bh_peer_at(3), false);
+    for (size_t i = 0; i < BH_COUNT_OF(transfers); i++)
+        EXPECT(has_ended_with(&transfers[i], MPIX_ERR_REVOKED));
+    EXPECT(buffer[0] == 0 && mock_take(bh_peer_at(1)) == NULL && mock_take(bh_peer_at(3)) == NULL);
+}
+
+static void failure_ends_only_what_can_no_longer_come(void)
+{
+    struct bh_transfer whole, partial, send, other;
+    char byte = 0, buffer[LONG];
+
+    start_receive(&partial, buffer, LONG, 7, 1);
+    start_receive(&other, buffer, 1, 1, 0);
+    inject_rts(7, 1, 5, LONG);
+    inject_data(7, expect_cts(7).id, 0, pattern, EAGER_LIMIT);
+    start_send(&send, pattern, LONG, 7, 0);
+    inject_eager(7, bh_world->context, 0, pattern, 1);
+    mock_kill(bh_peer_at(7));
+    EXPECT(has_ended_with(&partial, MPIX_ERR_PROC_FAILED) &&
+           has_ended_with(&send, MPIX_ERR_PROC_FAILED));
+    start_receive(&whole, &byte, 1, 7, 0);
+    EXPECT(has_ended_with(&whole, MPI_SUCCESS) && byte == pattern[0]);
+    EXPECT(bh_request_is_pending(&other.request));
+    bh_transfer_cancel(&other);
+}
+
+static void collective_fails_only_on_the_reply_to_its_query(void)
+{
+    struct bh_coll_scope scope;
+    struct bh_transfer receive;
+
+    EXPECT(bh_coll_scope_begin(&scope, bh_world) == MPI_SUCCESS);
+    bh_transfer_init(&receive, bh_world,
+                     &(struct bh_buffer){NULL, 0, bh_datatype_from_handle(MPI_BYTE)}, 1, 0);
+    receive.collective = &scope;
+    bh_receive_start(&receive);
+    mock_kill(bh_peer_at(6));
+
+    struct bh_frame reply = expect_frame(1, BH_FRAME_COLL_QUERY)->frame;
+
+    EXPECT(bh_request_is_pending(&receive.request));
+    reply.kind = BH_FRAME_COLL_REPLY;
+    reply.size = 0;
+    mock_inject(bh_peer_at(1), &reply, NULL);
+    EXPECT(has_ended_with(&receive, MPIX_ERR_PROC_FAILED));
+    bh_coll_scope_end(&scope);
+    EXPECT(bh_coll_scope_begin(&scope, bh_world) == MPIX_ERR_PROC_FAILED);
+}
+
+int main(void)
+{
+    static void (*const cases[])(void) = {
+        eager_send_completes_when_it_is_flushed, rendezvous_sends_what_the_cts_asks_for,
+        sender_without_credit_uses_the_rendezvous, truncated_rendezvous_stays_within_the_buffer,
+        cancel_needs_the_receivers_ack, get_counts_only_in_its_epoch,
+        revoke_ends_every_stage_and_late_frames_touch_nothing,
+        /* A failure cannot be undone, so these come last, and run once. */
+        collective_fails_only_on_the_reply_to_its_query, failure_ends_only_what_can_no_longer_come};
+    enum {
+        SEEDS = 20,
+        REPEATABLE = BH_COUNT_OF(cases) - 2
+    };
+
+    for (int i = 0; i < LONG; i++)
+        pattern[i] = (char)(1 + i % 100);
+    for (size_t i = 0; i < BH_COUNT_OF(cases); i++) {
+        for (uint64_t seed = 1; seed <= (i < REPEATABLE ? SEEDS : 1); seed++) {
+            fixture_init(
+                (struct mock_options){seed, .max_delay = 4, .refuse_percent = 30, .can_get = true});
+            bh_settings.single_copy = BH_SINGLE_COPY_ALWAYS;
+            cases[i]();
+            fixture_fini();
+        }
+    }
+    return 0;
+}
