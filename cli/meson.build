@@ -45,6 +45,7 @@ launcher_sources = files(
   'run/remote/command.c',
   'run/remote/engine.c',
   'run/remote/local_engine.c',
+  'run/remote/pmix_forward.c',
   'run/remote/proxy.c',
   'run/remote/prterun.c',
   'run/remote/relay.c',

@@ -75,6 +75,27 @@ test_both_spellings_start_a_rank() {
     done
 }
 
+# The mock's PMIx server answers after the rank's death, with more than a closed socket would take.
+test_pmix_server_can_answer_a_dead_rank() {
+    cat >mock <<EOF
+#!/usr/bin/env python3
+import os, socket, subprocess
+listener = socket.create_server(("127.0.0.1", 0))
+os.environ.update(PMIX_NAMESPACE="job27332", PMIX_RANK="0",
+                  PMIX_SERVER_URI41="mock.0;tcp4://127.0.0.1:%d" % listener.getsockname()[1])
+placeholder = subprocess.Popen(["$bulkhead", "proxy"])
+with listener.accept()[0] as client, open("$PWD/served", "w") as log:
+    greeting = client.makefile().read()
+    client.sendall(bytes(16 << 20))
+    print(greeting, "answered, placeholder", placeholder.poll() or "alive", file=log)
+placeholder.wait()
+EOF
+    chmod +x mock
+    BULKHEAD_NET_DEVICE=lo BULKHEAD_PRTERUN=./mock run 137 --host node1 bash -c \
+        'exec 3<>"/dev/tcp/127.0.0.1/${PMIX_SERVER_URI41##*:}"; printf hello >&3; kill -9 $$'
+    has served '^hello answered, placeholder alive$'
+}
+
 # The second prterun is a mock, whose proxy claims the namespace of the first job.
 test_colliding_job_number_is_rejected() {
     printf '#!/bin/sh\n[ -e taken ] || exec "%s" "$@"\nPMIX_NAMESPACE=$(cat taken) PMIX_RANK=0 exec "%s" keeper 2\n' \

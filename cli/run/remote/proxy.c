@@ -19,6 +19,7 @@
 #include "cli/run/process/process.h"
 #include "cli/run/process/reaper.h"
 #include "cli/run/remote/engine.h"
+#include "cli/run/remote/pmix_forward.h"
 #include "cli/run/remote/relay.h"
 #include "cli/run/remote/wire.h"
 #include "runtime/util/settings.h"
@@ -103,11 +104,25 @@ static void on_output(evutil_socket_t fd BH_UNUSED, short what BH_UNUSED, void *
         relay_output((int)(output - proxy.outputs));
 }
 
+static void release_placeholder(void)
+{
+    if (proxy.placeholder < 0)
+        return;
+    if (proxy.finalized && write(proxy.placeholder, "", 1) < 0)
+        bh_debug(BH_LOG_LAUNCHER, "the engine has ended before this rank");
+    close(proxy.placeholder);
+    proxy.placeholder = -1;
+}
+
 static void check_finished(void)
 {
     if (proxy.grace_expired)
         bh_reaper_kill_all();
-    if (!proxy.ended || bh_reaper_has_children())
+    /* The engine, too, drops the rank's connection when the placeholder ends. */
+    if (!proxy.ended || (bh_pmix_forward_is_open() && !proxy.grace_expired))
+        return;
+    release_placeholder();
+    if (bh_reaper_has_children())
         return;
     drain_output();
     if (backlog() == 0)
@@ -150,9 +165,7 @@ static void finish(int wait_status)
         bh_record_add(proxy.record, BH_RECORD_EXIT, 0, wait_status);
     if (!proxy.finalized && proxy.pid != 0)
         bh_process_kill_wrapped(proxy.pid, proxy.mpi_pid, WIFSIGNALED(wait_status));
-    if (proxy.finalized && write(proxy.placeholder, "", 1) < 0)
-        bh_debug(BH_LOG_LAUNCHER, "the engine has ended before this rank");
-    close(proxy.placeholder);
+    bh_pmix_forward_stop();
     bh_loop_once(BH_EXIT_GRACE, kill_all, NULL);
 }
 
@@ -238,6 +251,7 @@ static int start_process(const struct bh_proxy_wire_start *start, const struct b
     bh_argv_add_all(&spec.environment, environ);
     bh_argv_assign(&spec.environment, address);
     bh_binding_add_variables(binding, &spec.environment);
+    bh_pmix_forward_start(spec.environment, check_finished);
     spec.path = path;
     if (error == 0 && bh_argv_count(proxy.files) == 3) {
         memcpy(spec.output_paths, proxy.files, sizeof spec.output_paths);

@@ -1,0 +1,147 @@
+#include "cli/run/remote/pmix_forward.h"
+
+#include "cli/common/argv.h"
+#include "cli/common/loop.h"
+#include "runtime/util/log.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/listener.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+/* The server sets one variable for each version of PMIx, all to NAMESPACE.RANK;tcp4://ADDRESS. */
+#define URI_VARIABLES "PMIX_SERVER_URI"
+#define SCHEME ";tcp4://"
+
+struct connection {
+    struct connection *next;
+    struct bufferevent *rank; /* NULL once it has closed */
+    struct bufferevent *server;
+};
+
+static struct {
+    struct evconnlistener *listener;
+    struct sockaddr_in server;
+    struct connection *connections;
+    void (*on_closed)(void);
+} forward;
+
+static void on_input(struct bufferevent *source, void *context)
+{
+    const struct connection *connection = context;
+    struct bufferevent *sink = source == connection->server ? connection->rank : connection->server;
+
+    if (sink != NULL)
+        bufferevent_write_buffer(sink, bufferevent_get_input(source));
+    else
+        evbuffer_drain(bufferevent_get_input(source), SIZE_MAX);
+}
+
+static void shut_down_if_done(struct bufferevent *server, void *context)
+{
+    const struct connection *connection = context;
+
+    if (connection->rank == NULL && evbuffer_get_length(bufferevent_get_output(server)) == 0)
+        shutdown(bufferevent_getfd(server), SHUT_WR);
+}
+
+static void close_rank(struct connection *connection)
+{
+    if (connection->rank != NULL)
+        bufferevent_free(connection->rank);
+    connection->rank = NULL;
+    shut_down_if_done(connection->server, connection);
+}
+
+static void on_event(struct bufferevent *source, short what, void *context)
+{
+    struct connection *connection = context;
+
+    if (what == BEV_EVENT_CONNECTED) {
+        shut_down_if_done(source, connection);
+        return;
+    }
+    close_rank(connection);
+    if (source != connection->server)
+        return;
+    LL_DELETE(forward.connections, connection);
+    bufferevent_free(source);
+    free(connection);
+    forward.on_closed();
+}
+
+static struct bufferevent *open_end(int fd, struct connection *connection)
+{
+    struct bufferevent *end = bufferevent_socket_new(bh_loop, fd, BEV_OPT_CLOSE_ON_FREE);
+
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    bufferevent_setcb(end, on_input, shut_down_if_done, on_event, connection);
+    bufferevent_enable(end, EV_READ);
+    return end;
+}
+
+static void on_accept(struct evconnlistener *listener BH_UNUSED, evutil_socket_t fd,
+                      struct sockaddr *address BH_UNUSED, int size BH_UNUSED,
+                      void *context BH_UNUSED)
+{
+    struct connection *connection = bh_alloc(sizeof *connection);
+
+    LL_PREPEND(forward.connections, connection);
+    connection->rank = open_end(fd, connection);
+    connection->server =
+        open_end(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), connection);
+    if (bufferevent_socket_connect(connection->server, (struct sockaddr *)&forward.server,
+                                   sizeof forward.server) != 0)
+        on_event(connection->server, BEV_EVENT_ERROR, connection);
+}
+
+/* Returns the port. */
+static int listen_on_loopback(void)
+{
+    struct sockaddr_in own = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof own;
+
+    if (forward.listener == NULL)
+        forward.listener = evconnlistener_new_bind(bh_loop, on_accept, NULL,
+                                                   LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
+                                                   -1, (struct sockaddr *)&own, sizeof own);
+    if (forward.listener == NULL ||
+        getsockname(evconnlistener_get_fd(forward.listener), (struct sockaddr *)&own, &size) != 0)
+        bh_die("cannot listen for a rank's PMIx client: %s", bh_explain_errno(errno));
+    return ntohs(own.sin_port);
+}
+
+void bh_pmix_forward_start(char **environment, void (*on_closed)(void))
+{
+    forward.on_closed = on_closed;
+    for (char **variable = environment; *variable != NULL; variable++) {
+        char *old = *variable;
+        const char *scheme = bh_starts_with(old, URI_VARIABLES) ? strstr(old, SCHEME) : NULL;
+
+        if (scheme == NULL ||
+            evutil_parse_sockaddr_port(scheme + strlen(SCHEME), (struct sockaddr *)&forward.server,
+                                       &(int){sizeof forward.server}) != 0)
+            continue;
+        *variable =
+            bh_format("%.*s" SCHEME "127.0.0.1:%d", (int)(scheme - old), old, listen_on_loopback());
+        free(old);
+    }
+}
+
+void bh_pmix_forward_stop(void)
+{
+    if (forward.listener != NULL)
+        evconnlistener_free(forward.listener);
+    forward.listener = NULL;
+    for (struct connection *each = forward.connections; each != NULL; each = each->next)
+        close_rank(each);
+}
+
+bool bh_pmix_forward_is_open(void)
+{
+    return forward.connections != NULL;
+}
