@@ -23,6 +23,16 @@ fail() {
     exit 1
 }
 
+# stage COMMAND...: times it, and adds it to `failed` if it fails, so that later stages still run.
+failed=()
+stage() {
+    local began=$SECONDS
+
+    echo "=== $*"
+    "$@" || failed+=("$*")
+    echo "=== $* took $((SECONDS - began)) s"
+}
+
 is_installed() {
     [ "$(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | sort -u)" = installed ]
 }
@@ -67,6 +77,13 @@ need_peer() {
         "$name=${peer_versions[$name]}" >/dev/null || fail "cannot install $name"
 }
 
+# Has jobs on several hosts use the peer's prterun, unless the user has named another.
+find_prterun() {
+    if [ -z "${BULKHEAD_PRTERUN:-}" ] && [ -x "$peers/openmpi/bin/prterun" ]; then
+        export BULKHEAD_PRTERUN=$peers/openmpi/bin/prterun
+    fi
+}
+
 # configure DIRECTORY [OPTION...]: with assertions, unless an option turns them off.
 configure() {
     local directory=$1 log
@@ -84,9 +101,7 @@ run_tests() {
 
     shift
     need "${test_packages[@]}"
-    if [ -z "${BULKHEAD_PRTERUN:-}" ] && [ -x "$peers/openmpi/bin/prterun" ]; then
-        export BULKHEAD_PRTERUN=$peers/openmpi/bin/prterun
-    fi
+    find_prterun
     rm -f "$directory/meson-logs/testlog.json"
     "${meson[@]}" test -C "$directory" --print-errorlogs "$@" || status=$?
     if [ -f "$directory/meson-logs/testlog.json" ]; then
