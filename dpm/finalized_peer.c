@@ -1,31 +1,24 @@
 /* Finalizing is no error by itself: what the process has sent is still to be received, and a
- * receive from it may yet be canceled. So only blocked calls count, and the service thread has the
- * lock holder look at them now and then.
+ * receive from it may yet be canceled. So only blocked calls count, which look for themselves now
+ * and then.
  *
  * A process that waits in MPI_Finalize still makes progress. Asked, it says so behind all that it
- * has sent. One that has left cannot answer, and its last messages are given time to arrive. */
+ * has sent. One that has left cannot answer, and its last messages are given time to arrive. Either
+ * counts from the next look on, when the call has seen all those messages and still waits. */
 #include "dpm/finalized_peer.h"
 
 #include "comm/ops/wait_state.h"
 #include "comm/p2p/am.h"
-#include "comm/p2p/protocol.h"
-#include "comm/p2p/unexpected.h"
 #include "ft/agree/agree.h"
 #include "ft/revoke/revoke.h"
-#include "runtime/control/service.h"
 #include "runtime/proc/job.h"
-#include "runtime/progress/progress.h"
+#include "runtime/proc/wakeup.h"
 #include "runtime/transport/endpoint.h"
+#include "runtime/util/hash.h"
 #include "runtime/util/log.h"
 #include "runtime/util/settings.h"
 
-#include <errno.h>
-#include <event2/event.h>
 #include <stdlib.h>
-
-enum {
-    MAX_BLOCKED_THREADS = 16
-};
 
 enum message {
     QUESTION,
@@ -33,34 +26,46 @@ enum message {
     IS_FINALIZING
 };
 
-static const struct timeval POLL_INTERVAL = {0, 100000};
 /* For what is still in the network, when BULKHEAD_FAILURE_TIMEOUT is shorter or off. */
 static const int64_t MIN_DRAIN_TIMEOUT = 3 * BH_SECOND;
 
 /* A peer that a call has been blocked on. Times are 0 for never. */
 struct awaited {
-    const struct bh_peer *peer;
+    struct bh_peer *peer;
     int64_t asked_at;      /* of the question that is unanswered */
     int64_t finalizing_at; /* of the latest one that found it in MPI_Finalize */
     int64_t finalized_at;  /* when it was first seen to have left */
+    int64_t drained_at;
+    bool is_in_doubt;
+    struct awaited *next_in_doubt;
     UT_hash_handle hh;
 };
 
-static struct {
-    struct event *timer; /* never freed: the failure log's listeners stay */
-    atomic_bool is_watching;
-    struct awaited *awaited;
-} watch;
+/* One look at a blocked call. What would move its operations is put off until the end. */
+struct examination {
+    int64_t since;
+    struct awaited *in_doubt;
+    uint64_t *agreements; /* their contexts */
+    size_t agreement_count;
+    const struct bh_comm *wildcard_comm; /* the latest, and its last_sender */
+    struct bh_peer *wildcard_cause;
+    /* Of the request at hand. */
+    bool waits;
+    struct bh_peer *cause; /* whose leaving keeps it from ever completing */
+    uint64_t context;
+};
 
-static struct awaited *awaited_of(const struct bh_peer *peer)
+static struct awaited *all_awaited;
+
+static struct awaited *awaited_of(struct bh_peer *peer)
 {
     struct awaited *awaited;
 
-    HASH_FIND_PTR(watch.awaited, &peer, awaited);
+    HASH_FIND_PTR(all_awaited, &peer, awaited);
     if (awaited == NULL) {
         awaited = bh_alloc(sizeof *awaited);
         awaited->peer = peer;
-        HASH_ADD_PTR(watch.awaited, peer, awaited);
+        HASH_ADD_PTR(all_awaited, peer, awaited);
     }
     return awaited;
 }
@@ -90,10 +95,11 @@ static bool is_of_other_job(const struct bh_peer *peer)
     return peer->index >= bh_job.size;
 }
 
-/* Whether a peer that has left has nothing on its way to a call that has waited since `since`. */
-static bool is_drained(struct bh_peer *peer, int64_t since)
+/* Takes in the last messages of a peer that has left. False if more may be on their way to a call
+ * that has waited since `since`. */
+static bool drain(struct awaited *awaited, int64_t since)
 {
-    struct awaited *awaited = awaited_of(peer);
+    struct bh_peer *peer = awaited->peer;
 
     if (awaited->finalized_at == 0)
         awaited->finalized_at = bh_now();
@@ -102,31 +108,33 @@ static bool is_drained(struct bh_peer *peer, int64_t since)
             BH_MAX(bh_settings.failure_timeout, MIN_DRAIN_TIMEOUT))
         return false;
     bh_transport_drain(peer);
+    awaited->drained_at = bh_now();
     return true;
 }
 
-/* Whether the peer will do no more for such a call. If that is open, it is asked. */
-static bool has_left(struct bh_peer *peer, int64_t since)
+/* Whether the peer is known to do no more for the call. One in MPI_Finalize still serves what has
+ * been matched. */
+static bool has_left(struct examination *examination, struct bh_peer *peer, bool is_matched)
 {
-    if (peer == bh_self || peer->dead || !(is_of_other_job(peer) || bh_failure_count() > 0))
+    if (peer == bh_self || peer->dead || !(is_of_other_job(peer) || bh_failure_count() > 0) ||
+        (is_matched && !peer->finalized))
         return false;
 
     struct awaited *awaited = awaited_of(peer);
 
-    if (awaited->finalizing_at > since)
+    if (BH_MAX(awaited->drained_at, is_matched ? 0 : awaited->finalizing_at) > examination->since)
         return true;
-    if (peer->finalized)
-        return is_drained(peer, since);
-    if (awaited->asked_at == 0) {
-        awaited->asked_at = bh_now();
-        tell(peer, QUESTION);
+    if (!awaited->is_in_doubt) {
+        awaited->is_in_doubt = true;
+        awaited->next_in_doubt = examination->in_doubt;
+        examination->in_doubt = awaited;
     }
     return false;
 }
 
 /* Returns one of the possible senders if all have left or failed. Each that has left lets two more
- * be asked, so a busy communicator costs one question and a deserted one few polls. */
-static struct bh_peer *last_sender(const struct bh_comm *comm, int64_t since)
+ * be asked, so a busy communicator costs one question and a deserted one few looks. */
+static struct bh_peer *last_sender(struct examination *examination, const struct bh_comm *comm)
 {
     struct bh_peer *last = NULL;
     int left = 0, open = 0;
@@ -134,144 +142,132 @@ static struct bh_peer *last_sender(const struct bh_comm *comm, int64_t since)
     /* Another thread may send to its own rank. */
     if (bh_threaded && !bh_comm_is_inter(comm))
         return NULL;
+    if (comm == examination->wildcard_comm)
+        return examination->wildcard_cause;
     for (int rank = 0; rank < comm->remote->size && open <= left; rank++) {
         struct bh_peer *peer = bh_group_peer(comm->remote, rank);
 
         if (peer == bh_self || peer->failed)
             continue;
-        if (has_left(peer, since)) {
+        if (has_left(examination, peer, false)) {
             last = peer;
             left++;
         } else {
             open++;
         }
     }
-    return open == 0 ? last : NULL;
+    examination->wildcard_comm = comm;
+    return examination->wildcard_cause = open == 0 ? last : NULL;
 }
 
-/* A process in MPI_Finalize still serves a rendezvous that has been matched. */
-static bool is_unserved(const struct bh_transfer *transfer)
+static void add_agreement(struct examination *examination, uint64_t context)
 {
-    return transfer->stage == BH_STAGE_POSTED || transfer->stage == BH_STAGE_RTS_SENT ||
-           transfer->peer->finalized;
+    size_t count = examination->agreement_count++;
+
+    if ((count & (count - 1)) == 0)
+        examination->agreements =
+            bh_realloc(examination->agreements, 2 * (count + 1) * sizeof context);
+    examination->agreements[count] = context;
 }
 
-static bool still_waits(struct bh_comm *comm, const struct bh_dependency *dependency)
+static void examine_dependency(const struct bh_dependency *dependency, void *context)
 {
-    if (dependency->is_probe) {
-        int member = dependency->peer == NULL ? MPI_ANY_SOURCE
-                                              : bh_group_rank_of(comm->remote, dependency->peer);
+    struct examination *examination = context;
+    const struct bh_comm *comm = bh_comm_find(dependency->context);
+    struct bh_peer *cause = dependency->peer;
 
-        return bh_unexpected_find(comm, member, dependency->tag, false) == NULL;
+    examination->waits = true;
+    if (dependency->round_kind == BH_ROUND_AGREEMENT || dependency->round_kind == BH_ROUND_UNIFORM)
+        add_agreement(examination, dependency->context);
+    if (comm == NULL || bh_comm_is_revoked(comm))
+        return;
+    if (cause == NULL && dependency->is_receive)
+        cause = last_sender(examination, comm);
+    else if (cause != NULL && !has_left(examination, cause, dependency->is_matched))
+        cause = NULL;
+    if (cause != NULL) {
+        examination->cause = cause;
+        examination->context = dependency->context;
     }
-    bh_list_for_each (link, &bh_transfers.in_progress) {
-        const struct bh_transfer *transfer = bh_container_of(link, struct bh_transfer, pending);
-
-        if (transfer->peer == dependency->peer && transfer->request.comm == comm &&
-            (transfer->collective != NULL ? transfer->collective->tag : transfer->tag) ==
-                dependency->tag &&
-            is_unserved(transfer))
-            return true;
-    }
-    return false;
 }
 
-/* The peer whose leaving keeps a message from ever being sent or received, or NULL. */
-static const struct bh_peer *find_cause(const struct bh_dependency *dependency, int64_t since)
+/* Returns the communicator to revoke, if the call can never end. */
+static struct bh_comm *judge(const struct bh_blocked_call *call, struct examination *examination)
 {
-    struct bh_comm *comm = bh_comm_find(dependency->context);
-    struct bh_peer *peer = dependency->peer;
+    struct bh_peer *cause = NULL;
+    bool has_hope = false;
 
-    if (comm == NULL || bh_comm_is_revoked(comm) || (peer == NULL && !dependency->is_receive))
+    for (int i = -1; i < call->count; i++) {
+        examination->waits = false;
+        examination->cause = NULL;
+        bh_wait_visit(i < 0 ? call->request : bh_request_from_handle(call->handles[i]),
+                      examine_dependency, examination);
+        has_hope |= examination->waits && examination->cause == NULL;
+        if (examination->cause != NULL)
+            cause = examination->cause;
+    }
+    if (cause == NULL || (has_hope && !call->needs_all))
         return NULL;
-    if (peer == NULL)
-        peer = last_sender(comm, since);
-    else if (!has_left(peer, since))
-        peer = NULL;
-    /* Draining may have ended the communicator's last operation. */
-    comm = bh_comm_find(dependency->context);
-    return peer != NULL && comm != NULL && still_waits(comm, dependency) ? peer : NULL;
+    bh_log("rank %d waits for %s, which has called MPI_Finalize; their communicator is revoked",
+           bh_job.rank, bh_peer_name(cause).text);
+    return bh_comm_find(examination->context);
+}
+
+static void resolve_doubts(const struct examination *examination)
+{
+    for (struct awaited *awaited = examination->in_doubt; awaited != NULL;
+         awaited = awaited->next_in_doubt) {
+        awaited->is_in_doubt = false;
+        if (awaited->peer->finalized) {
+            drain(awaited, examination->since);
+        } else if (awaited->asked_at == 0) {
+            awaited->asked_at = bh_now();
+            tell(awaited->peer, QUESTION);
+        }
+    }
 }
 
 /* A process that waits in MPI_Finalize takes part in agreements by itself (ft/agree/absent.h). */
-static void agree_without_finalized(uint64_t context, int64_t since)
+static void agree_without_finalized(const struct examination *examination)
 {
-    for (int i = bh_job.size; i < bh_peer_count(); i++) {
+    for (int i = bh_job.size; i < bh_peer_count() && examination->agreement_count > 0; i++) {
         struct bh_peer *peer = bh_peer_at(i);
 
-        if (peer->finalized && !peer->dead && is_drained(peer, since))
-            bh_agree_without(context, peer);
+        if (!peer->finalized || peer->dead || !drain(awaited_of(peer), examination->since))
+            continue;
+        for (size_t each = 0; each < examination->agreement_count; each++)
+            bh_agree_without(examination->agreements[each], peer);
     }
 }
 
-static void examine(const struct bh_wait_state *state)
+static void examine(const struct bh_blocked_call *call)
 {
-    const struct bh_peer *cause = NULL;
-    uint64_t context = 0;
-    int hopeless = 0;
+    struct examination examination = {call->since};
+    struct bh_comm *comm;
 
-    for (int i = 0; i < BH_MIN(state->count, BH_WAIT_STATE_MAX_DEPENDENCIES); i++) {
-        const struct bh_dependency *dependency = &state->dependencies[i];
-        const struct bh_peer *found = NULL;
-
-        if (dependency->round_kind != BH_ROUND_NONE)
-            agree_without_finalized(dependency->context, state->since);
-        else
-            found = find_cause(dependency, state->since);
-        if (found != NULL) {
-            cause = found;
-            context = dependency->context;
-            hopeless++;
-        }
-    }
-
-    struct bh_comm *comm = cause != NULL ? bh_comm_find(context) : NULL;
-
-    if (comm == NULL || !(state->needs_all || hopeless == state->count))
+    if (bh_job.phase != BH_JOB_RUNNING ||
+        (bh_failure_count() == 0 && bh_peer_count() == bh_job.size))
         return;
-    bh_log("rank %d waits for %s, which has called MPI_Finalize; their communicator is revoked",
-           bh_job.rank, bh_peer_name(cause).text);
-    bh_revoke(comm);
-}
-
-static void examine_blocked_calls(const void *unused BH_UNUSED, size_t size BH_UNUSED)
-{
-    struct bh_wait_state blocked[MAX_BLOCKED_THREADS];
-    int count = bh_wait_states_read(blocked, MAX_BLOCKED_THREADS);
-
-    bh_assert_locked();
-    for (int i = 0; i < count && bh_job.phase == BH_JOB_RUNNING; i++)
-        examine(&blocked[i]);
-}
-
-static void on_timer(evutil_socket_t fd BH_UNUSED, short what BH_UNUSED, void *unused BH_UNUSED)
-{
-    if (bh_wait_states_read(&(struct bh_wait_state){0}, 1) > 0)
-        bh_progress_post(examine_blocked_calls, NULL, 0);
-}
-
-void bh_finalized_peers_watch(void)
-{
-    if (!atomic_exchange(&watch.is_watching, true) && event_add(watch.timer, &POLL_INTERVAL) != 0)
-        bh_die("cannot start a timer: %s", bh_explain_errno(ENOMEM));
+    comm = judge(call, &examination);
+    if (comm != NULL)
+        bh_revoke(comm);
+    resolve_doubts(&examination);
+    agree_without_finalized(&examination);
+    free(examination.agreements);
+    bh_wakeup(); /* the call may be over, and must not go back to sleep */
 }
 
 void bh_finalized_peers_init(void)
 {
-    watch.timer = event_new(bh_service_base(), -1, EV_PERSIST, on_timer, NULL);
-    if (watch.timer == NULL)
-        bh_die("cannot start a timer: %s", bh_explain_errno(ENOMEM));
     bh_am_register(BH_AM_FINALIZING, on_message);
-    bh_failure_listen(bh_finalized_peers_watch);
-    if (bh_failure_count() > 0)
-        bh_finalized_peers_watch();
+    bh_wait_set_examiner(examine);
 }
 
 void bh_finalized_peers_fini(void)
 {
-    struct awaited *awaited = watch.awaited;
+    struct awaited *awaited = all_awaited;
 
-    HASH_CLEAR(hh, watch.awaited);
+    HASH_CLEAR(hh, all_awaited);
     for (struct awaited *next; awaited != NULL; awaited = next) {
         next = awaited->hh.next;
         free(awaited);

@@ -7,9 +7,6 @@
 /* Before bh_control_start. */
 void bh_finalized_peers_init(void);
 
-/* Any thread, once this process has connected to another job; harmless if repeated. */
-void bh_finalized_peers_watch(void);
-
 /* After the service thread has stopped. */
 void bh_finalized_peers_fini(void);
 

@@ -6,7 +6,6 @@
 
 #include "coll/algorithm/build.h"
 #include "dpm/collision.h"
-#include "dpm/finalized_peer.h"
 #include "dpm/port_name.h"
 #include "ft/detector/driver.h"
 #include "ft/detector/join.h"
@@ -591,6 +590,5 @@ int bh_port_handshake_run(struct bh_port_handshake *handshake, int root, struct 
     /* The node may have gained ranks. */
     bh_progress_init(bh_job_is_oversubscribed());
     bh_liveness_watch();
-    bh_finalized_peers_watch();
     return error;
 }

@@ -4,6 +4,7 @@
 #include "comm/device/view.h"
 #include "comm/ops/wait_state.h"
 #include "comm/p2p/am.h"
+#include "runtime/util/hash.h"
 #include "runtime/util/log.h"
 
 #include <stdlib.h>
@@ -32,23 +33,34 @@ struct partitioned {
     struct bh_task task;
     struct announcement send; /* valid once `parts` is set */
     struct part *parts;
-    char *staging; /* where a receive's elements do not line up with the parts */
+    struct unmatched *turn; /* of a receive, until it is matched */
+    char *staging;          /* where a receive's elements do not line up with the parts */
     int started, in_flight, error;
 };
 
 /* A receive or an announcement that waits for the other. A freed receive keeps its turn. */
 struct unmatched {
     struct bh_list link;
-    uint64_t context;
-    const struct bh_peer *peer;
     bool is_receive;
     struct partitioned *receive;
     struct announcement send; /* of a receive, only the tag */
 };
 
+/* Those of one envelope, which are all receives or all announcements. */
+struct queue {
+    struct queue_key {
+        uint64_t context;
+        const struct bh_peer *peer;
+        int64_t tag;
+    } key;
+    struct bh_list unmatched;
+    UT_hash_handle hh;
+};
+
 static struct {
-    struct bh_list requests, unmatched;
-    int64_t next_id;
+    struct bh_list requests;
+    struct queue *queues;
+    int64_t next_id, free_end; /* no send holds the ids between these */
 } state;
 
 static const struct bh_request_ops ops;
@@ -183,21 +195,26 @@ static void start(struct bh_request *request)
 static void describe(const struct bh_request *request, struct bh_wait_description *description)
 {
     const struct partitioned *own = own_of(request);
+    bool is_matched = own->parts != NULL;
 
+    for (int i = 0; is_matched && i < own->send.partitions; i++)
+        is_matched = !own->parts[i].has_started ||
+                     !bh_request_is_pending(&own->parts[i].transfer.request) ||
+                     bh_transfer_is_matched(&own->parts[i].transfer);
     /* A send with no part under way waits for this process to make one ready. */
-    bh_wait_describe(description, (struct bh_dependency){
-                                      request->comm->context,
-                                      is_receive(own) || own->in_flight > 0 ? own->peer : NULL,
-                                      own->envelope.tag, is_receive(own)});
+    bh_wait_describe(
+        description,
+        (struct bh_dependency){request->comm->context,
+                               is_receive(own) || own->in_flight > 0 ? own->peer : NULL,
+                               own->envelope.tag, is_receive(own), .is_matched = is_matched});
 }
 
 static void destroy(struct bh_request *request)
 {
     struct partitioned *own = own_of(request);
 
-    bh_list_for_each (link, &state.unmatched)
-        if (bh_container_of(link, struct unmatched, link)->receive == own)
-            bh_container_of(link, struct unmatched, link)->receive = NULL;
+    if (own->turn != NULL)
+        own->turn->receive = NULL;
     bh_list_remove(&own->link);
     bh_list_remove(&own->task.link);
     bh_datatype_release(own->envelope.buffer.type);
@@ -222,62 +239,94 @@ static void take_announcement(struct partitioned *own, const struct announcement
     bh_task_defer(&own->task);
 }
 
-static void match(const struct unmatched *entry)
+/* Drops the first of the queue, and the queue with its last. Returns whether it is still there. */
+static bool drop_first(struct queue *queue)
 {
-    bh_list_for_each (link, &state.unmatched) {
-        struct unmatched *other = bh_container_of(link, struct unmatched, link);
+    struct unmatched *first =
+        bh_container_of(bh_list_pop(&queue->unmatched), struct unmatched, link);
+
+    if (first->receive != NULL)
+        first->receive->turn = NULL;
+    free(first);
+    if (!bh_list_is_empty(&queue->unmatched))
+        return true;
+    HASH_DEL(state.queues, queue);
+    free(queue);
+    return false;
+}
+
+static void match(uint64_t context, const struct bh_peer *peer, const struct unmatched *entry)
+{
+    const struct queue_key key = {context, peer, entry->send.tag};
+    struct queue *queue;
+    struct unmatched *other;
+
+    HASH_FIND(hh, state.queues, &key, sizeof key, queue);
+    if (queue == NULL) {
+        queue = bh_alloc(sizeof *queue);
+        queue->key = key;
+        bh_list_init(&queue->unmatched);
+        HASH_ADD(hh, state.queues, key, sizeof key, queue);
+    } else if ((other = bh_container_of(queue->unmatched.next, struct unmatched, link))
+                   ->is_receive != entry->is_receive) {
         struct partitioned *receive = entry->is_receive ? entry->receive : other->receive;
 
-        if (other->is_receive == entry->is_receive || other->context != entry->context ||
-            other->peer != entry->peer || other->send.tag != entry->send.tag)
-            continue;
         if (receive != NULL)
             take_announcement(receive, entry->is_receive ? &other->send : &entry->send);
-        bh_list_remove(link);
-        free(other);
+        drop_first(queue);
         return;
     }
-    bh_list_append(&state.unmatched, &((struct unmatched *)bh_memdup(entry, sizeof *entry))->link);
+    other = bh_memdup(entry, sizeof *entry);
+    bh_list_append(&queue->unmatched, &other->link);
+    if (other->receive != NULL)
+        other->receive->turn = other;
 }
 
 static void on_announcement(struct bh_peer *from, uint64_t context, uint64_t number BH_UNUSED,
                             const void *bytes, size_t size)
 {
-    struct unmatched entry = {.context = context, .peer = from};
+    struct unmatched entry = {0};
 
     if (size != sizeof entry.send ||
         (bh_comm_find(context) == NULL && !bh_context_may_come(context)))
         return;
     memcpy(&entry.send, bytes, size);
-    match(&entry);
+    match(context, from, &entry);
 }
 
-/* A range of ids that no send of this process holds. They wrap around at 2^31. */
-static int take_ids(int count, int64_t *first)
+/* Moves on to the next ids that no send of this process holds. */
+static void find_free_ids(void)
 {
-    int wraps = 0;
+    int64_t end = INT32_MAX, end_of_held = INT32_MAX;
 
-    for (struct bh_list *link = &state.requests; wraps < 2;) {
-        const struct partitioned *other;
+    state.next_id = state.free_end;
+    bh_list_for_each (link, &state.requests) {
+        const struct partitioned *other = bh_container_of(link, struct partitioned, link);
+        int64_t first = other->send.first_id, behind = first + other->send.partitions;
 
-        if (state.next_id + count > INT32_MAX) {
-            state.next_id = 0;
-            wraps++;
-        }
-        link = link->next;
-        if (link == &state.requests) {
-            *first = state.next_id;
-            state.next_id += count;
-            return MPI_SUCCESS;
-        }
-        other = bh_container_of(link, struct partitioned, link);
-        if (!is_receive(other) && other->send.first_id < state.next_id + count &&
-            state.next_id < other->send.first_id + other->send.partitions) {
-            state.next_id = other->send.first_id + other->send.partitions;
-            link = &state.requests;
+        if (!is_receive(other) && behind > BH_MAX(first, state.next_id) && first < end) {
+            end = first;
+            end_of_held = behind;
         }
     }
-    return bh_error(MPI_ERR_OTHER, "this process's sends have 2^31 partitions; free some");
+    if (end <= state.next_id)
+        state.next_id = end = end_of_held;
+    state.free_end = end;
+}
+
+/* A range of such ids. They wrap around at 2^31. */
+static int take_ids(int count, int64_t *first)
+{
+    for (int wraps = 0; state.next_id + count > state.free_end; find_free_ids()) {
+        if (state.free_end < INT32_MAX)
+            continue;
+        if (++wraps == 2)
+            return bh_error(MPI_ERR_OTHER, "this process's sends have 2^31 partitions; free some");
+        state.free_end = 0;
+    }
+    *first = state.next_id;
+    state.next_id += count;
+    return MPI_SUCCESS;
 }
 
 int bh_partitioned_create(const struct bh_envelope *envelope, int partitions,
@@ -306,7 +355,7 @@ int bh_partitioned_create(const struct bh_envelope *envelope, int partitions,
     bh_datatype_retain(envelope->buffer.type);
     bh_comm_retain(comm);
     if (is_receive(own) && own->peer != NULL)
-        match(&(struct unmatched){.context = comm->context, own->peer, true, own, send});
+        match(comm->context, own->peer, &(struct unmatched){.is_receive = true, own, send});
     else
         take_announcement(own, is_receive(own) ? &(struct announcement){0} : &send);
     if (!is_receive(own) && own->peer != NULL)
@@ -388,20 +437,17 @@ static void on_revoked(struct bh_comm *comm)
 /* With NULL, those of all communicators. */
 static void drop_unmatched(struct bh_comm *comm)
 {
-    bh_list_for_each_safe (link, &state.unmatched) {
-        struct unmatched *entry = bh_container_of(link, struct unmatched, link);
-
-        if (comm == NULL || entry->context == comm->context) {
-            bh_list_remove(link);
-            free(entry);
-        }
+    for (struct queue *queue = state.queues, *next; queue != NULL; queue = next) {
+        next = queue->hh.next;
+        if (comm == NULL || queue->key.context == comm->context)
+            while (drop_first(queue))
+                ;
     }
 }
 
 void bh_partitioned_init(void)
 {
     bh_list_init(&state.requests);
-    bh_list_init(&state.unmatched);
     bh_am_register(BH_AM_PARTITIONED, on_announcement);
     bh_failure_on_processed(on_failure);
     bh_comm_observe(&(struct bh_comm_observer){.revoked = on_revoked, .destroyed = drop_unmatched});

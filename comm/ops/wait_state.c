@@ -11,23 +11,28 @@
  * often a published wait is described again. */
 #define PUBLISH_AFTER (10 * BH_MILLISECOND)
 
+#define EXAMINE_EVERY (100 * BH_MILLISECOND)
+
 /* A wait for very many requests spends at most one part in this many on describing them. */
 #define DESCRIBING_SHARE 20
 
 struct bh_wait_description {
     struct bh_wait_state state;
-    uint64_t fingerprint; /* of what it waits for, and of how far that has come */
+    uint64_t fingerprint;         /* of what it waits for, and of how far that has come */
+    bh_dependency_visitor *visit; /* if set, it gets the dependencies instead */
+    void *context;
 };
 
 struct bh_published_wait {
     struct bh_list link;
     struct bh_wait_description description;
-    int64_t next_refresh;
+    int64_t next_refresh, examined;
 };
 
 static struct {
     pthread_mutex_t mutex;
     struct bh_list published;
+    void (*examine)(const struct bh_blocked_call *call);
 } waits = {PTHREAD_MUTEX_INITIALIZER, BH_LIST_EMPTY(waits.published)};
 
 static bool is_listed(const struct bh_wait_state *state, const struct bh_dependency *dependency)
@@ -67,6 +72,10 @@ void bh_wait_describe(struct bh_wait_description *description, struct bh_depende
     const uint64_t key[] = {dependency.context, (uintptr_t)dependency.peer,
                             (uint64_t)dependency.tag, dependency.round};
 
+    if (description->visit != NULL) {
+        description->visit(&dependency, description->context);
+        return;
+    }
     description->fingerprint = bh_hash(description->fingerprint, key, sizeof key);
     add_dependency(&description->state, &dependency);
 }
@@ -78,14 +87,13 @@ void bh_wait_describe_transfer(struct bh_wait_description *description,
 
     description->fingerprint =
         bh_hash(description->fingerprint, &transfer->moved, sizeof transfer->moved);
-    bh_wait_describe(description,
-                     (struct bh_dependency){
-                         .context = transfer->request.comm->context,
-                         .peer = transfer->peer,
-                         .tag = collective != NULL ? collective->tag : transfer->tag,
-                         .is_receive = transfer->is_receive,
-                         .is_collective = collective != NULL,
-                         .is_probe = transfer->is_receive && bh_list_is_empty(&transfer->pending)});
+    bh_wait_describe(description, (struct bh_dependency){
+                                      .context = transfer->request.comm->context,
+                                      .peer = transfer->peer,
+                                      .tag = collective != NULL ? collective->tag : transfer->tag,
+                                      .is_receive = transfer->is_receive,
+                                      .is_collective = collective != NULL,
+                                      .is_matched = bh_transfer_is_matched(transfer)});
 }
 
 static void describe_request(struct bh_wait_description *description,
@@ -100,6 +108,16 @@ static void describe_request(struct bh_wait_description *description,
     else
         bh_wait_describe(description, (struct bh_dependency){
                                           request->comm != NULL ? request->comm->context : 0});
+}
+
+void bh_wait_visit(const struct bh_request *request, bh_dependency_visitor *visit, void *context)
+{
+    describe_request(&(struct bh_wait_description){.visit = visit, .context = context}, request);
+}
+
+void bh_wait_set_examiner(void (*examine)(const struct bh_blocked_call *call))
+{
+    waits.examine = examine;
 }
 
 static bool is_listening(const struct bh_wait_state *state)
@@ -139,7 +157,7 @@ void bh_blocking_wait_publish(struct bh_blocking_wait *wait, const struct bh_req
                               const MPI_Request *handles, int count, bool all)
 {
     struct bh_published_wait *published = wait->published;
-    struct bh_wait_description current;
+    struct bh_wait_description current = {0};
     int64_t now = bh_now();
 
     if (wait->began == 0) {
@@ -162,8 +180,13 @@ void bh_blocking_wait_publish(struct bh_blocking_wait *wait, const struct bh_req
         current.state.since = published->description.state.since;
     }
     published->description = current;
-    published->next_refresh = now + BH_MAX(PUBLISH_AFTER, DESCRIBING_SHARE * (bh_now() - now));
     pthread_mutex_unlock(&waits.mutex);
+    if (waits.examine != NULL &&
+        now - BH_MAX(current.state.since, published->examined) >= EXAMINE_EVERY) {
+        published->examined = now;
+        waits.examine(&(struct bh_blocked_call){request, handles, count, all, current.state.since});
+    }
+    published->next_refresh = now + BH_MAX(PUBLISH_AFTER, DESCRIBING_SHARE * (bh_now() - now));
 }
 
 void bh_blocking_wait_finish(struct bh_blocking_wait *wait)

@@ -27,7 +27,7 @@ struct bh_dependency {
     bool is_receive, is_collective;
     enum bh_round_kind round_kind;
     uint64_t round;
-    bool is_probe;
+    bool is_matched; /* the peer's library goes on with it, whatever its program does */
 };
 
 struct bh_wait_state {
@@ -50,6 +50,23 @@ uint64_t bh_wait_state_of(const struct bh_request *request, const MPI_Request *h
 
 /* Makes `state` a wait for any of what the two wait for. */
 void bh_wait_state_add_choice(struct bh_wait_state *state, const struct bh_wait_state *other);
+
+/* A call that has been blocked for a while, with the arguments of bh_blocking_wait_publish. */
+struct bh_blocked_call {
+    const struct bh_request *request;
+    const MPI_Request *handles;
+    int count;
+    bool needs_all;
+    int64_t since;
+};
+
+/* Each such call passes itself to `examine` ten times a second, when it has just found that its
+ * wait is not over. */
+void bh_wait_set_examiner(void (*examine)(const struct bh_blocked_call *call));
+
+/* Shows every dependency of a request, which may be NULL. `visit` must not move any operation. */
+typedef void bh_dependency_visitor(const struct bh_dependency *dependency, void *context);
+void bh_wait_visit(const struct bh_request *request, bh_dependency_visitor *visit, void *context);
 
 /* For the `describe` method of a request. */
 void bh_wait_describe(struct bh_wait_description *description, struct bh_dependency dependency);

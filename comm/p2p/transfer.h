@@ -120,6 +120,12 @@ static inline void bh_transfer_init(struct bh_transfer *transfer, struct bh_comm
     transfer->collective = NULL;
 }
 
+/* Of one in progress: whether it has ceased to depend on a call of the peer's program. */
+static inline bool bh_transfer_is_matched(const struct bh_transfer *transfer)
+{
+    return transfer->stage != BH_STAGE_POSTED && transfer->stage != BH_STAGE_RTS_SENT;
+}
+
 void bh_send_start(struct bh_transfer *transfer);
 void bh_receive_start(struct bh_transfer *transfer);
 

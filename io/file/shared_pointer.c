@@ -127,7 +127,7 @@ static void describe(const struct bh_request *request, struct bh_wait_descriptio
 {
     bh_wait_describe(description,
                      (struct bh_dependency){request->comm->context, holder_of(request->comm),
-                                            .is_receive = true});
+                                            .is_receive = true, .is_matched = true});
 }
 
 /* Replaces the message by its reply, if one comes. */

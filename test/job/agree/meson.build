@@ -6,6 +6,8 @@ job_tests += [
   {'name': 'agree-absent', 'sources': files('absent.c'), 'ranks': [35]},
   {'name': 'agree-threads', 'sources': files('threads.c'), 'ranks': [4], 'env': ['TEST_THREADS=1'],
    'dependencies': [dependency('threads')], 'suites': ['tsan']},
+  {'name': 'agree-deserted-waits', 'sources': files('deserted_waits.c'), 'ranks': [3],
+   'env': ['TEST_THREADS=1'], 'dependencies': [dependency('threads')], 'suites': ['tsan']},
   {'name': 'agree-failed', 'sources': files('agree_failed.c'), 'ranks': [7]},
   {'name': 'agree-inter', 'sources': files('inter.c'), 'ranks': [5]},
   {'name': 'agree-uniform', 'sources': files('uniform.c'), 'ranks': [9],

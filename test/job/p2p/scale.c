@@ -50,6 +50,32 @@ static void many_unexpected_messages(void)
     free(requests);
 }
 
+/* The two sides make theirs in opposite orders. */
+static void many_partitioned_requests(void)
+{
+    MPI_Request *requests = test_alloc(MANY * sizeof(MPI_Request));
+    int *values = test_alloc(MANY * sizeof(int));
+
+    for (int tag = MANY - 1; test_rank == 0 && tag >= 0; tag--)
+        CHECK_OK(MPI_Precv_init(&values[tag], 1, 1, MPI_INT, 1, tag, test_comm, MPI_INFO_NULL,
+                                &requests[tag]));
+    for (int tag = 0; test_rank == 1 && tag < MANY; tag++) {
+        values[tag] = tag;
+        CHECK_OK(MPI_Psend_init(&values[tag], 1, 1, MPI_INT, 0, tag, test_comm, MPI_INFO_NULL,
+                                &requests[tag]));
+    }
+    CHECK_OK(MPI_Startall(MANY, requests));
+    for (int tag = 0; test_rank == 1 && tag < MANY; tag++)
+        CHECK_OK(MPI_Pready(0, requests[tag]));
+    CHECK_OK(MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE));
+    for (int tag = 0; tag < MANY; tag++) {
+        CHECK_EQ(values[tag], tag);
+        CHECK_OK(MPI_Request_free(&requests[tag]));
+    }
+    free(values);
+    free(requests);
+}
+
 static void many_communicators(void)
 {
     MPI_Comm *comms = test_alloc(COMMUNICATORS * sizeof(MPI_Comm));
@@ -189,11 +215,9 @@ static void count_past_2_gib(void)
 }
 
 static const struct test_case cases[] = {
-    TEST_CASE(flood_is_held_back),
-    TEST_CASE(many_pending_receives),
-    TEST_CASE(many_unexpected_messages),
-    TEST_CASE(many_communicators),
-    TEST_CASE(finished_send_needs_no_more_progress),
+    TEST_CASE(flood_is_held_back),       TEST_CASE(many_pending_receives),
+    TEST_CASE(many_unexpected_messages), TEST_CASE(many_partitioned_requests),
+    TEST_CASE(many_communicators),       TEST_CASE(finished_send_needs_no_more_progress),
     TEST_CASE(count_past_2_gib),
 };
 
