@@ -43,15 +43,14 @@ static void check_versions(void)
 /* A rank has a socket or two for each peer on another host that it talks to. */
 static void check_descriptors(int ranks, int hosts)
 {
-    enum {
-        OWN_DESCRIPTORS = 64
-    };
-    unsigned long long needed = OWN_DESCRIPTORS + (hosts > 1 ? 3ULL : 1ULL) * (unsigned)ranks;
+    rlim_t needed = BH_OWN_DESCRIPTORS + (hosts > 1 ? BH_DESCRIPTORS_PER_PEER : 1) * (rlim_t)ranks;
     struct rlimit limit;
 
     getrlimit(RLIMIT_NOFILE, &limit);
     if (hosts > 1 && !passes("descriptors", bh_ucx_check_descriptors()))
         return;
+    if (hosts > 1) /* a rank raises its soft limit */
+        limit.rlim_cur = BH_MIN(limit.rlim_cur + needed, limit.rlim_max);
     if (limit.rlim_cur >= needed)
         bh_doctor_report(BH_DOCTOR_OK, "descriptors", "`ulimit -n` is %llu",
                          (unsigned long long)limit.rlim_cur);
@@ -59,7 +58,7 @@ static void check_descriptors(int ranks, int hosts)
         bh_doctor_report(BH_DOCTOR_WARNING, "descriptors",
                          "`ulimit -n` is %llu, and %d ranks that all talk to each other may need "
                          "%llu; raise nofile in /etc/security/limits.conf, or for the batch system",
-                         (unsigned long long)limit.rlim_cur, ranks, needed);
+                         (unsigned long long)limit.rlim_cur, ranks, (unsigned long long)needed);
 }
 
 static void check_network(int ranks)

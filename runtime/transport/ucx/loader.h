@@ -76,4 +76,11 @@ void bh_ucx_allow_cuda(void);
 /* Whether there are enough free descriptors to start UCX, which asserts if they run out halfway. */
 int bh_ucx_check_descriptors(void);
 
+/* What a rank may need at most, and of that for each peer: UCX's two sockets over TCP, and a
+ * control connection. */
+enum {
+    BH_OWN_DESCRIPTORS = 64,
+    BH_DESCRIPTORS_PER_PEER = 3
+};
+
 #endif

@@ -9,6 +9,7 @@
 #include <mpi.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/resource.h>
 
 static struct {
     ucp_am_recv_callback_t receive;
@@ -53,13 +54,32 @@ static int add_rail(void)
     return error;
 }
 
+/* Adds `count` to the soft limit, so that the program keeps its own share. Returns the limit. */
+static rlim_t allow_descriptors(rlim_t count)
+{
+    struct rlimit limit;
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur += BH_MIN(count, limit.rlim_max - limit.rlim_cur);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
 int bh_rails_init(const struct bh_network *network, ucp_am_recv_callback_t receive)
 {
+    rlim_t needed = BH_OWN_DESCRIPTORS + BH_DESCRIPTORS_PER_PEER * (rlim_t)bh_job.size;
+    rlim_t limit = allow_descriptors(needed);
     int error = bh_ucx_load();
 
     rails.receive = receive;
     if (error == MPI_SUCCESS)
         error = bh_ucx_context_open_best(&rails.at[0].context, network, bh_job.size);
+    if (error == MPI_SUCCESS && limit < needed && bh_job.rank == 0 &&
+        rails.at[0].context.device.rdma_ports == 0)
+        bh_log(
+            "warning: `ulimit -n` is %llu, and %d ranks that all talk to each other over TCP may "
+            "need %llu; a rank that runs out ends",
+            (unsigned long long)limit, bh_job.size, (unsigned long long)needed);
     return error == MPI_SUCCESS ? add_rail() : error;
 }
 

@@ -105,6 +105,14 @@ test_rank_without_descriptors() {
     fail "no limit was enough"
 }
 
+test_ranks_make_room_for_their_sockets() {
+    export BULKHEAD_TRANSPORT=ucx
+    run 0 -n 2 sh -c 'ulimit -Sn 24; exec "$0" init barrier finalize' "$program"
+    lines err 0 ''
+    run 0 -n 2 sh -c 'ulimit -n 69; exec "$0" init barrier finalize' "$program"
+    lines err 1 'warning: .ulimit -n. is 69, and 2 ranks .* may need 70'
+}
+
 test_descriptor_limit() {
     ulimit -Sn 40
     run 0 -n 20 sh -c 'ulimit -n'
