@@ -17,10 +17,10 @@
 #define URI_VARIABLES "PMIX_SERVER_URI"
 #define SCHEME ";tcp4://"
 
+/* An end is NULL once it has closed. */
 struct connection {
     struct connection *next;
-    struct bufferevent *rank; /* NULL once it has closed */
-    struct bufferevent *server;
+    struct bufferevent *rank, *server;
 };
 
 static struct {
@@ -41,36 +41,37 @@ static void on_input(struct bufferevent *source, void *context)
         evbuffer_drain(bufferevent_get_input(source), SIZE_MAX);
 }
 
-static void shut_down_if_done(struct bufferevent *server, void *context)
+/* Passes the close of the other end on, after its data. */
+static void shut_down_if_done(struct bufferevent *end, void *context)
 {
     const struct connection *connection = context;
 
-    if (connection->rank == NULL && evbuffer_get_length(bufferevent_get_output(server)) == 0)
-        shutdown(bufferevent_getfd(server), SHUT_WR);
+    if ((connection->rank == NULL || connection->server == NULL) &&
+        evbuffer_get_length(bufferevent_get_output(end)) == 0)
+        shutdown(bufferevent_getfd(end), SHUT_WR);
 }
 
-static void close_rank(struct connection *connection)
+static void close_end(struct connection *connection, struct bufferevent *end)
 {
-    if (connection->rank != NULL)
-        bufferevent_free(connection->rank);
-    connection->rank = NULL;
-    shut_down_if_done(connection->server, connection);
-}
+    struct bufferevent *other = end == connection->rank ? connection->server : connection->rank;
 
-static void on_event(struct bufferevent *source, short what, void *context)
-{
-    struct connection *connection = context;
-
-    if (what == BEV_EVENT_CONNECTED) {
-        shut_down_if_done(source, connection);
+    *(end == connection->rank ? &connection->rank : &connection->server) = NULL;
+    bufferevent_free(end);
+    if (other != NULL) {
+        shut_down_if_done(other, connection);
         return;
     }
-    close_rank(connection);
-    if (source != connection->server)
-        return;
     LL_DELETE(forward.connections, connection);
-    bufferevent_free(source);
     free(connection);
+}
+
+static void on_event(struct bufferevent *end, short what, void *connection)
+{
+    if (what == BEV_EVENT_CONNECTED) {
+        shut_down_if_done(end, connection);
+        return;
+    }
+    close_end(connection, end);
     forward.on_closed();
 }
 
@@ -96,7 +97,7 @@ static void on_accept(struct evconnlistener *listener BH_UNUSED, evutil_socket_t
         open_end(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), connection);
     if (bufferevent_socket_connect(connection->server, (struct sockaddr *)&forward.server,
                                    sizeof forward.server) != 0)
-        on_event(connection->server, BEV_EVENT_ERROR, connection);
+        close_end(connection, connection->server);
 }
 
 /* Returns the port. */
@@ -137,8 +138,11 @@ void bh_pmix_forward_stop(void)
     if (forward.listener != NULL)
         evconnlistener_free(forward.listener);
     forward.listener = NULL;
-    for (struct connection *each = forward.connections; each != NULL; each = each->next)
-        close_rank(each);
+    for (struct connection *each = forward.connections, *next; each != NULL; each = next) {
+        next = each->next;
+        if (each->rank != NULL)
+            close_end(each, each->rank);
+    }
 }
 
 bool bh_pmix_forward_is_open(void)

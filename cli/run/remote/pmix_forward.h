@@ -7,13 +7,14 @@
 
 #include <stdbool.h>
 
-/* Points the rank's environment at this process. `on_closed` follows the end of each connection. */
+/* Points the rank's environment at this process. `on_closed` follows the close of either end of a
+ * connection. */
 void bh_pmix_forward_start(char **environment, void (*on_closed)(void));
 
-/* The rank has ended: tells the server so, after what the rank had sent. */
+/* The rank has ended: tells the server so, even if a child of the rank holds the connection. */
 void bh_pmix_forward_stop(void);
 
-/* Whether the server has yet to close a connection. */
+/* After the stop: whether the server has yet to close a connection. */
 bool bh_pmix_forward_is_open(void);
 
 #endif
