@@ -34,22 +34,30 @@ use_new_ucx() {
     export LD_LIBRARY_PATH=$PWD/lib
 }
 
-# add_port ADAPTER INTERFACE ADDRESS
+# add_port ADAPTER NETWORK: a port with the address NETWORK.2. Soft-RoCE would loop back what the port
+# sends to itself, so the address is local only to packets that have come back from a router.
 add_port() {
+    ip netns add router
     ip -batch - <<END
-link add $2 up type dummy
-link set $2 arp on
-address add $3/24 dev $2
-neighbour add $3 lladdr 02:00:00:00:00:01 dev $2
+link add uplink up type veth peer name downlink address 02:00:00:00:00:01 netns router
+address add $2.2/24 dev uplink
+neighbour add $2.2 lladdr 02:00:00:00:00:01 dev uplink
+route delete local $2.2 table local
+route add local $2.2 dev uplink table 100
+rule add iif uplink table 100
 END
-    rdma link add "$1" type rxe netdev "$2"
+    ip -netns router link set downlink up
+    ip -netns router address add "$2.1/24" dev downlink
+    ip netns exec router sysctl -q net.ipv4.ip_forward=1
+    sysctl -q net.ipv4.conf.uplink.accept_local=1
+    rdma link add "$1" type rxe netdev uplink
     # shellcheck disable=SC2064 # the arguments are gone by then
-    trap "rdma link delete $1; ip link delete $2" EXIT
+    trap "rdma link delete $1; ip link delete uplink; ip rule delete table 100; ip netns delete router" EXIT
 }
 
-# The port stays active, but what it sends to its own address leaves by an interface to nowhere.
+# The port stays active, but the router drops its packets.
 cut_port() {
-    ip route delete local "$1" table local
+    ip netns exec router sysctl -q net.ipv4.ip_forward=0
 }
 
 chaos() {
@@ -96,7 +104,7 @@ long_faults_on_new_ucx() {
 
 long_striping() {
     use_new_ucx
-    add_port rxe1 roce1 192.0.2.2
+    add_port rxe1 198.51.100
     job 2 both_ports_carry
 }
 
@@ -107,8 +115,8 @@ test_held_rank() {
 }
 
 test_port_that_reaches_nobody() {
-    add_port dead0 void 198.51.100.1
-    cut_port 198.51.100.1
+    add_port dead0 198.51.100
+    cut_port
     rdma link delete rxe0
     job 2 one_message
     "$bulkhead" doctor >examined
@@ -124,11 +132,11 @@ test_settings_that_cannot_connect() {
 }
 
 long_port_is_lost_in_mid_job() {
-    add_port lost0 void 198.51.100.1
+    add_port lost0 198.51.100
     rdma link delete rxe0
     UCX_RC_TIMEOUT=100ms UCX_RC_RETRY_COUNT=2 start "$bulkhead" run -n 2 "$program" outlasts_its_port
     TEST_TIME_FACTOR=10 await has_lines out 2 '^ready'
-    cut_port 198.51.100.1
+    cut_port
     touch cut
     wait "$job"
     local status=$?

@@ -9,8 +9,8 @@
 # (skipped); the kernel is downloaded once, and not installed. Neither root nor KVM is needed.
 set -euo pipefail
 
-cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/bulkhead/rdma-guest
-modules=(virtio_pci virtio_console 9pnet_virtio 9p overlay dummy crc32_generic ib_uverbs rdma_rxe)
+modules=(virtio_pci virtio_console 9pnet_virtio 9p overlay dummy veth crc32_generic ib_uverbs rdma_rxe)
+cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/bulkhead/rdma-guest-$(cksum <<<"${modules[*]}" | cut -d ' ' -f 1)
 
 skip() {
     echo "$*"
