@@ -5,7 +5,8 @@
 source "$(dirname "$0")/common.sh"
 
 need "${build_packages[@]}" "${test_packages[@]}" "${slurm_packages[@]}"
-need_peer openmpi
+[ "$(id -u)" = 0 ] || fail "the soak needs root, to make the hosts of its jobs"
+command -v "${BULKHEAD_PRTERUN:-prterun}" >/dev/null || need_peer openmpi
 configure build
 ninja -C build
 parallel=$((2 * $(nproc)))

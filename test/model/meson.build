@@ -12,6 +12,8 @@ foreach name, args : {
   'views': [model_views],
   'views-shared-nodes': [model_views, '-DPER_NODE=2'],
   'views-planted': ['--planted', model_views, '-DFORGETFUL'],
+  'views-planted-uncommitted': ['--planted', model_views, '-DUNCOMMITTED'],
+  'views-planted-unfenced': ['--planted', model_views, '-DPER_NODE=2', '-DUNFENCED'],
 }
   test('model-' + name, model_verify, args: args, timeout: 300,
     suite: ['model', name.startswith('views') ? 'detector' : 'agree', 'unsanitized'])
