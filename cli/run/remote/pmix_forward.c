@@ -2,6 +2,7 @@
 
 #include "cli/common/argv.h"
 #include "cli/common/loop.h"
+#include "runtime/util/list.h"
 #include "runtime/util/log.h"
 
 #include <errno.h>
@@ -11,7 +12,6 @@
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
 
 /* The server sets one variable for each version of PMIx, all to NAMESPACE.RANK;tcp4://ADDRESS. */
 #define URI_VARIABLES "PMIX_SERVER_URI"
@@ -19,16 +19,16 @@
 
 /* An end is NULL once it has closed. */
 struct connection {
-    struct connection *next;
+    struct bh_list link;
     struct bufferevent *rank, *server;
 };
 
 static struct {
     struct evconnlistener *listener;
     struct sockaddr_in server;
-    struct connection *connections;
+    struct bh_list connections;
     void (*on_closed)(void);
-} forward;
+} forward = {.connections = BH_LIST_EMPTY(forward.connections)};
 
 static void on_input(struct bufferevent *source, void *context)
 {
@@ -61,7 +61,7 @@ static void close_end(struct connection *connection, struct bufferevent *end)
         shut_down_if_done(other, connection);
         return;
     }
-    LL_DELETE(forward.connections, connection);
+    bh_list_remove(&connection->link);
     free(connection);
 }
 
@@ -91,7 +91,7 @@ static void on_accept(struct evconnlistener *listener BH_UNUSED, evutil_socket_t
 {
     struct connection *connection = bh_alloc(sizeof *connection);
 
-    LL_PREPEND(forward.connections, connection);
+    bh_list_append(&forward.connections, &connection->link);
     connection->rank = open_end(fd, connection);
     connection->server =
         open_end(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), connection);
@@ -138,8 +138,9 @@ void bh_pmix_forward_stop(void)
     if (forward.listener != NULL)
         evconnlistener_free(forward.listener);
     forward.listener = NULL;
-    for (struct connection *each = forward.connections, *next; each != NULL; each = next) {
-        next = each->next;
+    bh_list_for_each_safe (link, &forward.connections) {
+        struct connection *each = bh_container_of(link, struct connection, link);
+
         if (each->rank != NULL)
             close_end(each, each->rank);
     }
@@ -147,5 +148,5 @@ void bh_pmix_forward_stop(void)
 
 bool bh_pmix_forward_is_open(void)
 {
-    return forward.connections != NULL;
+    return !bh_list_is_empty(&forward.connections);
 }
