@@ -85,15 +85,16 @@ os.environ.update(PMIX_NAMESPACE="job27332", PMIX_RANK="0",
                   PMIX_SERVER_URI41="mock.0;tcp4://127.0.0.1:%d" % listener.getsockname()[1])
 placeholder = subprocess.Popen(["$bulkhead", "proxy"])
 with listener.accept()[0] as client, open("$PWD/served", "w") as log:
-    greeting = client.makefile().read()
+    client.sendall(b"connected\\n")
+    client.recv(1)  # the end of the connection
     client.sendall(bytes(16 << 20))
-    print(greeting, "answered, placeholder", placeholder.poll() or "alive", file=log)
+    print("answered, placeholder", placeholder.poll() or "alive", file=log)
 placeholder.wait()
 EOF
     chmod +x mock
     BULKHEAD_NET_DEVICE=lo BULKHEAD_PRTERUN=./mock run 137 --host node1 bash -c \
-        'exec 3<>"/dev/tcp/127.0.0.1/${PMIX_SERVER_URI41##*:}"; printf hello >&3; kill -9 $$'
-    has served '^hello answered, placeholder alive$'
+        'exec 3<>"/dev/tcp/127.0.0.1/${PMIX_SERVER_URI41##*:}"; read -r <&3; kill -9 $$'
+    has served '^answered, placeholder alive$'
 }
 
 # The second prterun is a mock, whose proxy claims the namespace of the first job.

@@ -105,6 +105,7 @@ test_rank_without_descriptors() {
     fail "no limit was enough"
 }
 
+# shellcheck disable=SC2016 # the ranks' shell expands it
 test_ranks_make_room_for_their_sockets() {
     export BULKHEAD_TRANSPORT=ucx
     run 0 -n 2 sh -c 'ulimit -Sn 24; exec "$0" init barrier finalize' "$program"
