@@ -12,6 +12,8 @@ ninja -C build
 parallel=$((2 * $(nproc)))
 find_prterun
 
+say "every launcher through every kind of failure"
+TEST_LONG=1 TEST_TIME_FACTOR=2 stage run_tests build --suite cluster
 say "200,000 simulated schedules of the agreement"
 stage build/test/sim/agree/sim-agree random --schedules 100000
 stage build/test/sim/agree/sim-agree evictions --schedules 100000
@@ -44,8 +46,6 @@ stage test/job/ras/seeded/diagnose.py build --all --parallel 8 --seed $RANDOM
 say "256 ranks through 32 deaths"
 stage test/chaos/soak.py --build build --jobs 1 --ranks 256 --deaths 32 --scenario kills \
     --transport auto --timeout 600
-say "every launcher through every kind of failure"
-TEST_LONG=1 TEST_TIME_FACTOR=2 stage run_tests build --suite cluster
 say "a kill and a freeze after each system call of start-up, spawn, repair and shut-down"
 stage test/chaos/sweep.py --build build --parallel "$parallel"
 say "10,000 chaos jobs"

@@ -17,8 +17,9 @@
 #   suites      further suites, such as 'tsan' (default: only 'job' and the area's name)
 #   parallel    false for a test that needs the machine to itself
 # An entry with `command`, a found program and its arguments, runs that in place of a job; `name`,
-# `env`, `status`, `deaths` and the keys from `expect` on apply. It may exit with 77 to skip. Programs for it
-# to launch are executables with job_test_dependency.
+# `env`, `status`, `deaths` and the keys from `expect` on apply, and `long_deaths` counts those of the
+# cases that TEST_LONG adds. It may exit with 77 to skip. Programs for it to launch are
+# executables with job_test_dependency.
 job_runner = executable('job-runner', 'runner.c')
 job_test_library = static_library('job_test', 'check.c', 'data.c', 'survivors.c',
   'syscall_fault.c', 'tracer.c',
@@ -102,7 +103,8 @@ foreach area, entries : job_areas
         command += command.length() == 0 ? word.full_path() : word
       endforeach
       test(entry['name'], job_runner, env: env, kwargs: common,
-        args: [verdict, '--journals', '--deaths', entry.get('deaths', 0).to_string(), '--', command])
+        args: [verdict, '--journals', '--deaths', entry.get('deaths', 0).to_string(),
+               '--long', entry.get('long_deaths', 0).to_string(), '--', command])
       continue
     endif
 

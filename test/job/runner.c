@@ -24,6 +24,7 @@ static const char usage[] =
     "usage: job-runner [OPTION]... -- COMMAND...\n"
     "  --ranks N      at least N processes keep the result log (default 0)\n"
     "  --deaths N     up to N ranks may vanish unannounced (default 0)\n"
+    "  --long N       and N more if $TEST_LONG adds cases\n"
     "  --journals     also count the deaths in the jobs' journals, for programs without that log\n"
     "  --status N     the expected exit status (default 0; 77 always means skipped)\n"
     "  --timeout N    seconds (default 60), times $TEST_TIME_FACTOR\n"
@@ -94,18 +95,24 @@ static void add_text(const char *text, bool wanted)
 
 static bool parse_options(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"ranks", required_argument, NULL, 'n'},   {"deaths", required_argument, NULL, 'd'},
-        {"journals", no_argument, NULL, 'j'},      {"status", required_argument, NULL, 's'},
-        {"timeout", required_argument, NULL, 't'}, {"expect", required_argument, NULL, 'e'},
-        {"reject", required_argument, NULL, 'r'},  {NULL}};
-    const char *factor = getenv("TEST_TIME_FACTOR");
+    static const struct option known[] = {{"ranks", required_argument, NULL, 'n'},
+                                          {"deaths", required_argument, NULL, 'd'},
+                                          {"journals", no_argument, NULL, 'j'},
+                                          {"status", required_argument, NULL, 's'},
+                                          {"timeout", required_argument, NULL, 't'},
+                                          {"expect", required_argument, NULL, 'e'},
+                                          {"reject", required_argument, NULL, 'r'},
+                                          {"long", required_argument, NULL, 'l'},
+                                          {NULL}};
+    const char *factor = getenv("TEST_TIME_FACTOR"), *is_long = getenv("TEST_LONG");
 
     for (int option; (option = getopt_long(argc, argv, "+", known, NULL)) != -1;) {
         if (option == 'n')
             options.ranks = number(optarg);
         else if (option == 'd')
-            options.deaths = number(optarg);
+            options.deaths += number(optarg);
+        else if (option == 'l')
+            options.deaths += is_long != NULL && *is_long != '\0' ? number(optarg) : 0;
         else if (option == 'j')
             options.reads_journals = true;
         else if (option == 's')

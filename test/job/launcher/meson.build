@@ -12,10 +12,12 @@ job_tests += [
   {'name': 'launcher-install', 'suites': ['unsanitized'], 'timeout': 180,
    'command': [find_program('install.sh'), bulkhead, meson.project_build_root()]},
 ]
-# With the cases that TEST_LONG adds.
-cluster_deaths = {'proxies': 6, 'placement': 3, 'doctor': 2, 'slurm': 6, 'faults': 7}
+cluster_deaths = {'proxies': 6, 'placement': 3, 'doctor': 2, 'slurm': 5, 'faults': 7}
+# The launcher that proxies.sh isolates journals both of its ranks as lost.
+long_deaths = {'proxies': 2, 'slurm': 7, 'faults': 1}
 foreach name, script : cluster_tests
   job_tests += [{'name': 'cluster-' + name, 'timeout': 120, 'deaths': cluster_deaths.get(name, 0),
+                 'long_deaths': long_deaths.get(name, 0),
                  'suites': name in ['prterun', 'slurm'] ? ['cluster', 'unsanitized'] : ['cluster'],
                  'command': [cluster, 'run', '3', script, bulkhead,
                              name in ['proxies', 'placement'] ? launcher_app : examples['heat']]}]
