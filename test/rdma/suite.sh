@@ -104,7 +104,11 @@ long_faults_on_new_ucx() {
 
 long_striping() {
     use_new_ucx
-    add_port rxe1 198.51.100
+    # Like the first, since UCX divides a message by the ports' speeds.
+    ip link add roce1 up type dummy
+    ip address add 192.0.2.2/24 dev roce1
+    rdma link add rxe1 type rxe netdev roce1
+    trap 'rdma link delete rxe1; ip link delete roce1' EXIT
     job 2 both_ports_carry
 }
 
