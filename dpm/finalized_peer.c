@@ -36,6 +36,7 @@ struct awaited {
     int64_t finalizing_at; /* of the latest one that found it in MPI_Finalize */
     int64_t finalized_at;  /* when it was first seen to have left */
     int64_t drained_at;
+    int64_t known_at; /* when it was first known to be in MPI_Finalize, or past it */
     bool is_in_doubt;
     struct awaited *next_in_doubt;
     UT_hash_handle hh;
@@ -87,6 +88,8 @@ static void on_message(struct bh_peer *from, uint64_t context BH_UNUSED, uint64_
 
     if (message == IS_FINALIZING)
         awaited->finalizing_at = awaited->asked_at;
+    if (message == IS_FINALIZING && awaited->known_at == 0)
+        awaited->known_at = bh_now();
     awaited->asked_at = 0;
 }
 
@@ -103,6 +106,8 @@ static bool drain(struct awaited *awaited, int64_t since)
 
     if (awaited->finalized_at == 0)
         awaited->finalized_at = bh_now();
+    if (awaited->known_at == 0)
+        awaited->known_at = awaited->finalized_at;
     if (peer->endpoint != NULL && bh_endpoint_is_remote(peer->endpoint) &&
         bh_now() - BH_MAX(since, awaited->finalized_at) <
             BH_MAX(bh_settings.failure_timeout, MIN_DRAIN_TIMEOUT))
@@ -185,7 +190,9 @@ static void examine_dependency(const struct bh_dependency *dependency, void *con
         cause = last_sender(examination, comm);
     else if (cause != NULL && !has_left(examination, cause, dependency->is_matched))
         cause = NULL;
-    if (cause != NULL) {
+    /* It may have done its part just before it left. */
+    if (cause != NULL &&
+        (dependency->as_of == 0 || dependency->as_of > awaited_of(cause)->known_at)) {
         examination->cause = cause;
         examination->context = dependency->context;
     }

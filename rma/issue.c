@@ -31,7 +31,8 @@ static void describe(const struct bh_request *request, struct bh_wait_descriptio
                          .context = request->comm->context,
                          .peer = bh_container_of(request, struct access_request, request)->peer,
                          .tag = MPI_UNDEFINED,
-                         .round_kind = BH_ROUND_WINDOW});
+                         .round_kind = BH_ROUND_WINDOW,
+                         .is_matched = true});
 }
 
 static struct bh_request *create_request(struct bh_win *win, struct bh_peer *peer)

@@ -28,6 +28,8 @@ struct bh_dependency {
     enum bh_round_kind round_kind;
     uint64_t round;
     bool is_matched; /* the peer's library goes on with it, whatever its program does */
+    int64_t
+        as_of; /* when `peer` was last known to be the one, if it may have ceased to be; else 0 */
 };
 
 struct bh_wait_state {

@@ -122,7 +122,8 @@ struct bh_lock_holders bh_rma_query_holders(struct bh_win *win, struct bh_win_ta
     channel = bh_rma_channel_to(win, target);
     if (bh_now() - channel->queried_at >= QUERY_INTERVAL) {
         channel->queried_at = bh_now();
-        send_message(win, target->peer, BH_RMA_LOCK_QUERY, NULL, 0);
+        send_message(win, target->peer, BH_RMA_LOCK_QUERY, &channel->queried_at,
+                     sizeof channel->queried_at);
     }
     return channel->holders;
 }
@@ -139,6 +140,7 @@ void bh_rma_on_lock(struct bh_peer *from, uint64_t context, uint64_t number, con
     sender = &win->targets[bh_group_rank_of(win->comm->group, from)];
     if (number == BH_RMA_LOCK_QUERY) {
         holders = own_holders(win);
+        memcpy(&holders.as_of, bytes, BH_MIN(size, sizeof holders.as_of));
         send_message(win, from, BH_RMA_LOCK_HOLDERS, &holders, sizeof holders);
     } else if (number == BH_RMA_LOCK_HOLDERS) {
         memcpy(&sender->channel->holders, bytes, BH_MIN(size, sizeof holders));

@@ -52,7 +52,7 @@ struct bh_rma_segment {
 /* The `number` of BH_AM_RMA_LOCK. */
 enum bh_rma_lock_message {
     BH_RMA_LOCK_GRANT,  /* struct bh_dead_holders */
-    BH_RMA_LOCK_QUERY,  /* who holds it? */
+    BH_RMA_LOCK_QUERY,  /* who holds it? With the time of asking */
     BH_RMA_LOCK_HOLDERS /* struct bh_lock_holders */
 };
 

@@ -40,6 +40,7 @@ static inline struct bh_dead_holders bh_rma_lock_dead_holders(const struct bh_wi
 /* Some of the ranks that hold it, for a report. */
 struct bh_lock_holders {
     int32_t count, ranks[BH_LOCK_MAX_NAMED];
+    int64_t as_of; /* when another node was asked for them, by the asker's clock; else 0 */
 };
 
 /* Of other nodes' ranks it finds only an exclusive holder. */

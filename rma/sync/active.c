@@ -86,7 +86,7 @@ static void describe_start(const struct bh_win_wait *wait, struct bh_wait_descri
 {
     for (int i = 0; i < wait->win->started_count; i++)
         if (awaits_post(wait->win, &wait->win->targets[wait->win->started[i]]))
-            bh_win_wait_name(description, wait->win, wait->win->started[i], MPI_UNDEFINED);
+            bh_win_wait_name(description, wait->win, wait->win->started[i], BH_WIN_SYNCHRONIZES);
 }
 
 static void await_posts(struct bh_win *win)
@@ -174,7 +174,7 @@ static void describe_wait(const struct bh_win_wait *wait, struct bh_wait_descrip
 {
     for (int i = 0; i < wait->win->posted_count; i++)
         if (wait->win->targets[wait->win->posted[i]].completes <= 0)
-            bh_win_wait_name(description, wait->win, wait->win->posted[i], MPI_UNDEFINED);
+            bh_win_wait_name(description, wait->win, wait->win->posted[i], BH_WIN_SYNCHRONIZES);
 }
 
 /* Whether all origins have completed, or one never will, which sets `error`. Those before `*first`

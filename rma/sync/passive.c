@@ -8,9 +8,10 @@ static void describe_lock(const struct bh_win_wait *wait, struct bh_wait_descrip
     int locked = bh_win_rank_of(wait->win, wait->target);
 
     for (int i = 0; i < holders.count; i++)
-        bh_win_wait_name(description, wait->win, holders.ranks[i], locked);
+        bh_win_wait_name(description, wait->win, holders.ranks[i],
+                         BH_WIN_HOLDS(locked, holders.as_of));
     if (holders.count == 0)
-        bh_win_wait_name(description, wait->win, locked, MPI_UNDEFINED);
+        bh_win_wait_name(description, wait->win, locked, BH_WIN_SERVES);
 }
 
 /* It asks to be woken only once it may go to sleep. */

@@ -1,12 +1,12 @@
 #include "rma/window/wait.h"
 
 void bh_win_wait_name(struct bh_wait_description *description, const struct bh_win *win, int rank,
-                      int locked)
+                      struct bh_dependency role)
 {
-    bh_wait_describe(description, (struct bh_dependency){.context = win->comm->context,
-                                                         .peer = win->targets[rank].peer,
-                                                         .tag = locked,
-                                                         .round_kind = BH_ROUND_WINDOW});
+    role.context = win->comm->context;
+    role.peer = win->targets[rank].peer;
+    role.round_kind = BH_ROUND_WINDOW;
+    bh_wait_describe(description, role);
 }
 
 static void describe_wait(const struct bh_request *request, struct bh_wait_description *description)
@@ -17,7 +17,7 @@ static void describe_wait(const struct bh_request *request, struct bh_wait_descr
         wait->describe(wait, description);
     else
         bh_win_wait_name(description, wait->win, bh_win_rank_of(wait->win, wait->target),
-                         MPI_UNDEFINED);
+                         BH_WIN_SERVES);
 }
 
 void bh_win_wait_begin(struct bh_win_wait *wait, struct bh_win *win, struct bh_win_target *target,

@@ -34,10 +34,14 @@ static inline void bh_win_wait_end(struct bh_win_wait *wait)
     bh_blocking_wait_end(&wait->blocking);
 }
 
-/* Adds that a call waits for `rank`: for itself, or with a rank `locked` because it holds that
- * one's lock. */
+/* What a call waits for in a rank: its library, a call of its program, or its unlock of `locked`.
+ */
+#define BH_WIN_SERVES ((struct bh_dependency){.tag = MPI_UNDEFINED, .is_matched = true})
+#define BH_WIN_SYNCHRONIZES ((struct bh_dependency){.tag = MPI_UNDEFINED})
+#define BH_WIN_HOLDS(locked, time) ((struct bh_dependency){.tag = (locked), .as_of = (time)})
+
 void bh_win_wait_name(struct bh_wait_description *description, const struct bh_win *win, int rank,
-                      int locked);
+                      struct bh_dependency role);
 
 /* For a synchronization that need not wait. Applications poll in loops of such calls, so each looks
  * for faults, and some also make progress and give way to ranks that share the core. */

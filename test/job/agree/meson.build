@@ -8,6 +8,8 @@ job_tests += [
    'dependencies': [dependency('threads')], 'suites': ['tsan']},
   {'name': 'agree-deserted-waits', 'sources': files('deserted_waits.c'), 'ranks': [3],
    'env': ['TEST_THREADS=1'], 'dependencies': [dependency('threads')], 'suites': ['tsan']},
+  {'name': 'agree-not-deserted', 'sources': files('not_deserted.c'), 'ranks': [4],
+   'transports': ['ucx'], 'reject': ['has called MPI_Finalize']},
   {'name': 'agree-failed', 'sources': files('agree_failed.c'), 'ranks': [7]},
   {'name': 'agree-inter', 'sources': files('inter.c'), 'ranks': [5]},
   {'name': 'agree-uniform', 'sources': files('uniform.c'), 'ranks': [9],
