@@ -49,9 +49,8 @@ static void check_descriptors(int ranks, int hosts)
     getrlimit(RLIMIT_NOFILE, &limit);
     if (hosts > 1 && !passes("descriptors", bh_ucx_check_descriptors()))
         return;
-    if (hosts > 1) /* a rank raises its soft limit */
-        limit.rlim_cur = BH_MIN(limit.rlim_cur + needed, limit.rlim_max);
-    if (limit.rlim_cur >= needed)
+    /* With UCX a rank raises its soft limit. */
+    if ((hosts > 1 ? limit.rlim_max : limit.rlim_cur) >= needed)
         bh_doctor_report(BH_DOCTOR_OK, "descriptors", "`ulimit -n` is %llu",
                          (unsigned long long)limit.rlim_cur);
     else
