@@ -119,7 +119,9 @@ long_table_in_real_jobs() {
     compare bulkhead
 }
 
-long_table_is_true_of_the_peers() {
+# Only on request, with CASES=table_is_true_of_the_peers, when the table changes. It runs no Bulkhead,
+# and now and then Open MPI's mpirun hangs after its failure to bind, or MPICH's prints nothing.
+table_is_true_of_the_peers() {
     if [ ! -x "$peers/openmpi/bin/mpirun" ] || [ ! -x "$peers/mpich/bin/mpiexec" ]; then
         echo "Open MPI and MPICH are not beside each other, as ./dev bench installs them"
         return
