@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 struct bh_job bh_job;
-bool bh_oversubscribed;
+atomic_bool bh_oversubscribed;
 
 uint32_t bh_job_number(const char *name)
 {

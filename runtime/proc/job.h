@@ -37,7 +37,7 @@ uint32_t bh_job_number(const char *name);
  * this one's control group outnumber the cores of its quota. */
 bool bh_job_is_oversubscribed(void);
 
-/* Its answer as last given to bh_progress_init. Under the library lock. */
-extern bool bh_oversubscribed BH_HIDDEN;
+/* Its answer as last given to bh_progress_init. Any thread may read it. */
+extern atomic_bool bh_oversubscribed BH_HIDDEN;
 
 #endif
