@@ -94,11 +94,13 @@ static bool advance(struct rows *plate, struct rows *scratch, int *step)
     int goal = steps - *step > interval ? *step + interval : steps;
     struct rows *now = plate, *next = scratch;
 
-    for (; *step < goal && exchange_halos(now); ++*step) {
+    for (; *step < goal; ++*step) {
         struct rows *old = now;
 
         if (*step == step_of_own_death)
             raise(SIGKILL);
+        if (!exchange_halos(now))
+            break;
         diffuse(old, next);
         now = next;
         next = old;
