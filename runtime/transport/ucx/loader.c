@@ -40,6 +40,8 @@ void bh_ucx_set_environment(void)
         {"UCX_TCP_RX_SEG_SIZE", "129k"},
         /* A blocking connect stalls for minutes on a lost node, and a refused one can abort. */
         {"UCX_TCP_CONN_NB", "y"},
+        /* One attempt. After a reset in mid-handshake a second can abort the peer. */
+        {"UCX_TCP_MAX_CONN_RETRIES", "1"},
         /* One event can close a connection whose own event comes later in the batch. */
         {"UCX_TCP_MAX_POLL", "1"},
         /* Heartbeats decide when a silent peer has failed. */
