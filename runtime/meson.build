@@ -36,6 +36,7 @@ library_sources += files(
   'transport/shm/ring.c',
   'transport/shm/segment.c',
   'transport/shm/shm.c',
+  'transport/shm/streaming.c',
   'transport/ucx/context.c',
   'transport/ucx/link.c',
   'transport/ucx/loader.c',

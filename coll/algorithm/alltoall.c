@@ -24,16 +24,16 @@ void bh_build_exchange(struct bh_schedule *schedule, const struct bh_team *team,
             (same && team->size > 2 ? bh_step_multicast : bh_step_send)(schedule, &from, team,
                                                                         rank);
         }
+        if (start != first) {
+            from = same ? send->each : bh_block(send, team->rank);
+            to = bh_block(receive, team->rank);
+            bh_step_copy(schedule, &to, &from);
+        }
         for (int offset = start; offset < end; offset++) {
             int rank = bh_team_wrap(team, origin - offset);
 
             to = bh_block(receive, rank);
             bh_step_receive(schedule, &to, team, rank);
-        }
-        if (start != first) {
-            from = same ? send->each : bh_block(send, team->rank);
-            to = bh_block(receive, team->rank);
-            bh_step_copy(schedule, &to, &from);
         }
         bh_step_wait_all(schedule);
     }

@@ -3,7 +3,7 @@
 #include "coll/engine/execute.h"
 #include "comm/ops/wait.h"
 #include "comm/ops/wait_state.h"
-#include "comm/p2p/transfer.h"
+#include "comm/p2p/immediate.h"
 #include "ft/revoke/revoke.h"
 #include "runtime/progress/progress.h"
 #include "runtime/util/log.h"
@@ -123,18 +123,24 @@ static struct subrequest *add_subrequest(struct bh_schedule *schedule, const str
     return subrequest;
 }
 
-static void reduce_on_receive(struct bh_transfer *transfer, size_t offset, const void *bytes,
-                              size_t size)
+static BH_INLINE void reduce_message(const struct bh_operands *operands,
+                                     const struct bh_buffer *buffer, size_t offset,
+                                     const void *bytes, size_t size)
 {
-    const struct bh_operands *operands =
-        &bh_container_of(transfer, struct subrequest, transfer)->operands;
-    char *out = (char *)transfer->buffer.base + offset;
-    size_t count = size >> __builtin_ctzl(transfer->buffer.type->size);
+    char *out = (char *)buffer->base + offset;
+    size_t count = size >> __builtin_ctzl(buffer->type->size);
 
     if (operands->message_is_left)
         operands->kernel(out, bytes, (const char *)operands->right + offset, count);
     else
         operands->kernel(out, (const char *)operands->left + offset, bytes, count);
+}
+
+static void reduce_on_receive(struct bh_transfer *transfer, size_t offset, const void *bytes,
+                              size_t size)
+{
+    reduce_message(&bh_container_of(transfer, struct subrequest, transfer)->operands,
+                   &transfer->buffer, offset, bytes, size);
 }
 
 static void start_receive(struct bh_schedule *schedule, const struct bh_step *step)
@@ -148,6 +154,23 @@ static void start_receive(struct bh_schedule *schedule, const struct bh_step *st
     if (bh_gpu_is_possible())
         bh_device_step_receive(schedule, step, &subrequest->transfer);
     bh_receive_start(&subrequest->transfer);
+}
+
+static BH_INLINE bool try_receive(struct bh_schedule *schedule, const struct bh_step *step)
+{
+    const struct bh_operands *operands = &step->operands;
+    struct bh_ring_reader *reader = bh_receive_peek(schedule->comm, bh_buffer_size(&step->buffer),
+                                                    step->member, 0, &schedule->scope);
+
+    if (reader == NULL)
+        return false;
+    if (operands->kernel == NULL)
+        bh_payload_unpack(&step->buffer, 0, bh_ring_next_payload(reader), reader->next->frame.size);
+    else
+        reduce_message(operands, &step->buffer, 0, bh_ring_next_payload(reader),
+                       reader->next->frame.size);
+    bh_receive_pop(reader);
+    return true;
 }
 
 /* The latest subrequest, if that is a send of the same buffer. */
@@ -189,7 +212,8 @@ static BH_INLINE bool execute(struct bh_schedule *schedule, const struct bh_step
             start_send(schedule, step);
         break;
     case BH_STEP_RECEIVE:
-        start_receive(schedule, step);
+        if (schedule->stored_steps != NULL || !try_receive(schedule, step))
+            start_receive(schedule, step);
         break;
     case BH_STEP_COPY:
         if (bh_buffer_size(&step->from) > bh_buffer_size(&step->buffer))

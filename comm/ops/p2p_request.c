@@ -42,15 +42,11 @@ static inline void start_transfer(struct bh_transfer *transfer, enum bh_mode mod
         bh_bsend_start(transfer);
 }
 
-int bh_p2p_run(const struct bh_envelope *envelope, MPI_Status *status)
+int bh_p2p_run_transfer(const struct bh_envelope *envelope, MPI_Status *status)
 {
     struct bh_transfer transfer;
     int error;
 
-    bh_progress_check();
-    if (envelope->mode == BH_MODE_STANDARD &&
-        bh_send_try(envelope->comm, &envelope->buffer, envelope->member, envelope->tag, NULL))
-        return MPI_SUCCESS;
     init(&transfer, envelope);
     transfer.is_attended = true;
     /* Another thread may free the type while this one waits. */

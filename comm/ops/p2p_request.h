@@ -3,7 +3,7 @@
 #ifndef BH_COMM_OPS_P2P_REQUEST_H
 #define BH_COMM_OPS_P2P_REQUEST_H
 
-#include "comm/p2p/transfer.h"
+#include "comm/p2p/immediate.h"
 
 enum bh_mode {
     BH_MODE_RECEIVE,
@@ -20,8 +20,22 @@ struct bh_envelope {
     enum bh_mode mode;
 };
 
+int bh_p2p_run_transfer(const struct bh_envelope *envelope, MPI_Status *status);
+
 /* Blocks until it is done, and returns its error, with a message. */
-int bh_p2p_run(const struct bh_envelope *envelope, MPI_Status *status);
+static BH_INLINE int bh_p2p_run(const struct bh_envelope *envelope, MPI_Status *status)
+{
+    struct bh_comm *comm = envelope->comm;
+    int member = envelope->member, tag = envelope->tag;
+
+    bh_progress_check();
+    if (envelope->mode == BH_MODE_RECEIVE
+            ? bh_receive_try(comm, &envelope->buffer, member, tag, status)
+            : envelope->mode == BH_MODE_STANDARD &&
+                  bh_send_try(comm, &envelope->buffer, member, tag, NULL))
+        return MPI_SUCCESS;
+    return bh_p2p_run_transfer(envelope, status);
+}
 
 /* Starts it, or with `persistent` makes it inactive. */
 struct bh_request *bh_p2p_request_create(const struct bh_envelope *envelope, bool persistent);

@@ -157,7 +157,7 @@ void bh_blocking_wait_publish(struct bh_blocking_wait *wait, const struct bh_req
                               const MPI_Request *handles, int count, bool all)
 {
     struct bh_published_wait *published = wait->published;
-    struct bh_wait_description current = {0};
+    struct bh_wait_description current;
     int64_t now = bh_now();
 
     if (wait->began == 0) {
@@ -169,6 +169,7 @@ void bh_blocking_wait_publish(struct bh_blocking_wait *wait, const struct bh_req
     wait->checked = now;
     if (now < (published == NULL ? wait->began + PUBLISH_AFTER : published->next_refresh))
         return;
+    current = (struct bh_wait_description){0};
     current.fingerprint = bh_wait_state_of(request, handles, count, all, &current.state);
     current.state.listens = is_listening(&current.state);
     pthread_mutex_lock(&waits.mutex);

@@ -9,6 +9,7 @@
 #define BH_COMM_P2P_PROTOCOL_H
 
 #include "comm/p2p/index.h"
+#include "runtime/proc/job.h"
 #include "runtime/transport/rdma.h"
 
 #include <string.h>
@@ -117,7 +118,7 @@ bool bh_rndv_on_sender_error(struct bh_peer *from, const struct bh_frame *frame)
 void bh_rndv_on_cancel_ack(struct bh_peer *from, const struct bh_frame *frame);
 
 /* rndv_get.c: where the receiver of a send may read its message. */
-void bh_rndv_get_prepare(struct bh_transfer *transfer, const struct bh_endpoint *endpoint);
+void bh_rndv_get_prepare(struct bh_transfer *transfer, struct bh_endpoint *endpoint);
 struct bh_remote_address bh_rndv_get_source(const struct bh_transfer *transfer,
                                             const struct bh_endpoint *endpoint);
 
@@ -181,6 +182,18 @@ static inline void bh_payload_pack(const struct bh_buffer *buffer, size_t offset
         bh_copy_bytes(payload, bh_buffer_contiguous(buffer, offset), size);
     else
         bh_buffer_pack(buffer, offset, payload, size);
+}
+
+/* The same into room that the endpoint has reserved, or into a slot of the outbox. */
+static BH_INLINE void bh_payload_pack_for(struct bh_endpoint *endpoint,
+                                          const struct bh_buffer *buffer, size_t offset, void *room,
+                                          size_t size)
+{
+    if (bh_unlikely(size >= BH_STREAMING_MIN_BYTES) && buffer->type->contiguous &&
+        bh_endpoint_is_local(endpoint) && !bh_oversubscribed)
+        bh_streaming_copy(&endpoint->streaming, room, bh_buffer_contiguous(buffer, offset), size);
+    else
+        bh_payload_pack(buffer, offset, room, size);
 }
 
 static inline void bh_payload_unpack(const struct bh_buffer *buffer, size_t offset,

@@ -28,7 +28,7 @@ static void *pack_ahead(const struct bh_transfer *transfer, struct bh_endpoint *
         return NULL;
     room = bh_endpoint_reserve(endpoint, size);
     if (room != NULL)
-        bh_payload_pack(&transfer->buffer, 0, room, size);
+        bh_payload_pack_for(endpoint, &transfer->buffer, 0, room, size);
     return room;
 }
 
@@ -75,7 +75,7 @@ static bool send_fragment(struct bh_transfer *transfer, struct bh_endpoint *endp
         return false;
     if (transfer->moved > 0 || room != transfer->packed_ahead ||
         endpoint->writer.frames != transfer->rts_number)
-        bh_payload_pack(&transfer->buffer, transfer->moved, room, size);
+        bh_payload_pack_for(endpoint, &transfer->buffer, transfer->moved, room, size);
     bh_endpoint_commit(endpoint, &frame);
     transfer->moved += size;
     if (transfer->moved == transfer->size)

@@ -33,7 +33,7 @@ static bool should_copy(const struct bh_transfer *transfer, const struct bh_endp
            !transfer->buffer.type->contiguous;
 }
 
-void bh_rndv_get_prepare(struct bh_transfer *transfer, const struct bh_endpoint *endpoint)
+void bh_rndv_get_prepare(struct bh_transfer *transfer, struct bh_endpoint *endpoint)
 {
     if (!bh_endpoint_is_local(endpoint) || bh_transfer_has_pipeline(transfer) ||
         !should_copy(transfer, endpoint))
@@ -45,7 +45,7 @@ void bh_rndv_get_prepare(struct bh_transfer *transfer, const struct bh_endpoint 
     }
     transfer->slot = bh_outbox_take(transfer->size);
     if (transfer->slot != 0)
-        bh_payload_pack(&transfer->buffer, 0, bh_outbox_bytes(bh_own_segment, transfer->slot),
+        bh_payload_pack_for(endpoint, &transfer->buffer, 0, bh_outbox_bytes(bh_own_segment, transfer->slot),
                         transfer->size);
 }
 

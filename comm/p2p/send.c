@@ -1,13 +1,6 @@
 /* The start of a send: the choice between eager and rendezvous, and the eager protocol. */
-#include "comm/p2p/gpu_pipeline.h"
-#include "comm/p2p/protocol.h"
-#include "runtime/progress/progress.h"
+#include "comm/p2p/immediate.h"
 #include "runtime/transport/shm/crossover.h"
-
-static inline bool may_send_eager(const struct bh_send_queue *queue, size_t size, size_t limit)
-{
-    return size <= limit && queue->credit >= bh_credit_cost(size);
-}
 
 /* Within a node, a rendezvous pays for itself only if the two sides then copy at the same time, or
  * make fewer copies. */
@@ -19,39 +12,17 @@ static size_t eager_limit_of(const struct bh_transfer *transfer, const struct bh
     return BH_MAX(endpoint->eager_limit, BH_MIN(endpoint->max_payload, bh_copy_limit()));
 }
 
-static BH_INLINE bool send_eager(struct bh_endpoint *endpoint, const struct bh_buffer *buffer,
-                                 size_t size, uint64_t context, uint64_t match_bits)
+/* False if the endpoint has no room. */
+static bool send_eager(struct bh_endpoint *endpoint, const struct bh_buffer *buffer,
+                                    size_t size, uint64_t context, uint64_t match_bits)
 {
-    const struct bh_frame frame = {context, match_bits, (uint32_t)size, BH_FRAME_EAGER};
     void *room = bh_endpoint_reserve(endpoint, size);
 
     if (bh_unlikely(room == NULL))
         return false;
-    bh_payload_pack(buffer, 0, room, size);
-    bh_endpoint_commit(endpoint, &frame);
-    return true;
-}
-
-bool bh_send_try(struct bh_comm *comm, const struct bh_buffer *buffer, int member, int tag,
-                 const struct bh_coll_scope *collective)
-{
-    size_t size = bh_buffer_size(buffer);
-    struct bh_send_queue *queue;
-
-    if (bh_unlikely(member < 0 || bh_comm_is_revoked(comm)))
-        return false;
-    /* A failed peer's endpoint is closed, and so not local. */
-    queue = bh_comm_peer(comm, member)->send_queue;
-    if (bh_unlikely(
-            queue == NULL || !bh_endpoint_is_local(queue->endpoint) ||
-            !bh_list_is_empty(&queue->ordered) ||
-            !may_send_eager(queue, size, queue->endpoint->eager_limit) ||
-            (bh_gpu_is_possible() && !bh_gpu_send_may_go(comm, buffer, member, collective)) ||
-            !send_eager(queue->endpoint, buffer, size, comm->context,
-                        bh_match_bits_to(comm, member, tag, collective))))
-        return false;
-    queue->credit -= bh_credit_cost(size);
-    queue->eager_sent++;
+    bh_payload_pack_for(endpoint, buffer, 0, room, size);
+    bh_endpoint_commit(endpoint,
+                       &(struct bh_frame){context, match_bits, (uint32_t)size, BH_FRAME_EAGER});
     return true;
 }
 
@@ -115,7 +86,7 @@ void bh_send_start(struct bh_transfer *transfer)
     queue = bh_send_queue_to(transfer->peer);
     transfer->size = bh_buffer_size(&transfer->buffer);
     is_eager = !transfer->synchronous &&
-               may_send_eager(queue, transfer->size, eager_limit_of(transfer, queue->endpoint));
+               bh_may_send_eager(queue, transfer->size, eager_limit_of(transfer, queue->endpoint));
     error = bh_gpu_is_possible() ? bh_gpu_pipeline_open_send(transfer) : MPI_SUCCESS;
     if (error != MPI_SUCCESS) {
         bh_transfer_finish(transfer, error);

@@ -129,11 +129,6 @@ static inline bool bh_transfer_is_matched(const struct bh_transfer *transfer)
 void bh_send_start(struct bh_transfer *transfer);
 void bh_receive_start(struct bh_transfer *transfer);
 
-/* Sends a small message at once if it can, with no transfer to wait for. On false nothing has
- * happened, and bh_send_start does the job or finds the error. `collective` may be NULL. */
-bool bh_send_try(struct bh_comm *comm, const struct bh_buffer *buffer, int member, int tag,
-                 const struct bh_coll_scope *collective);
-
 /* Ends a started transfer of a failed collective with `error`. Its completion may have to wait
  * until it has drained. Harmless on one that has ended. Not from `on_complete`. */
 void bh_transfer_abandon(struct bh_transfer *transfer, int error);

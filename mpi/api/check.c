@@ -49,31 +49,27 @@ int bh_check_info(MPI_Info handle, struct bh_info **info)
     return bh_info_check(handle, info);
 }
 
-int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype type, const char *name,
-                           struct bh_buffer *buffer)
+int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype handle, const char *name)
 {
+    const struct bh_datatype *type = bh_datatype_from_handle(handle);
     int64_t size;
 
-    /* Applications rely on other libraries taking this. */
-    if (count == 0 && type == MPI_DATATYPE_NULL)
-        type = MPI_BYTE;
-    *buffer = (struct bh_buffer){(void *)base, (size_t)count, bh_datatype_from_handle(type)};
     if (count < 0)
         return bh_error(MPI_ERR_COUNT, "the count of %s is %lld; it must not be negative", name,
                         (long long)count);
-    if (buffer->type == NULL)
+    if (type == NULL)
         return bh_error(MPI_ERR_TYPE, "the datatype of %s is %s", name,
-                        type == MPI_DATATYPE_NULL ? "MPI_DATATYPE_NULL"
+                        handle == MPI_DATATYPE_NULL ? "MPI_DATATYPE_NULL"
                                                   : "not a datatype, or was freed");
-    if (!buffer->type->committed)
+    if (!type->committed)
         return bh_error(MPI_ERR_TYPE, "the datatype of %s is not committed; see MPI_Type_commit",
                         name);
-    if (__builtin_mul_overflow(count, buffer->type->size, &size))
+    if (__builtin_mul_overflow(count, type->size, &size))
         return bh_error(MPI_ERR_COUNT, "the count of %s is %lld, which is over 2^63 bytes", name,
                         (long long)count);
     if (base == MPI_IN_PLACE && size > 0)
         return bh_error(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which is not allowed here", name);
-    if (base == NULL && size > 0 && buffer->type->true_lb == 0)
+    if (base == NULL && size > 0 && type->true_lb == 0)
         return bh_error(MPI_ERR_BUFFER, "%s is NULL, but its count is %lld", name,
                         (long long)count);
     return MPI_SUCCESS;

@@ -55,17 +55,19 @@ static inline int bh_check_tag(int tag, bool receiving)
 
 /* Checks the count, that the type is live and committed, and that only an empty buffer or one with
  * absolute addresses is at NULL. MPI_IN_PLACE is rejected. `name` is the buffer's, as "sendbuf". */
-int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype type, const char *name,
-                           struct bh_buffer *buffer);
+int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype type, const char *name);
 
-static inline int bh_check_buffer(const void *base, MPI_Count count, MPI_Datatype type,
+static BH_INLINE int bh_check_buffer(const void *base, MPI_Count count, MPI_Datatype type,
                                   const char *name, struct bh_buffer *buffer)
 {
     *buffer = (struct bh_buffer){(void *)base, (size_t)count, bh_datatype_from_handle(type)};
     if (bh_likely(buffer->type != NULL && buffer->type->predefined && count >= 0 &&
                   count <= INT32_MAX && (uintptr_t)base > (uintptr_t)MPI_IN_PLACE))
         return MPI_SUCCESS;
-    return bh_check_buffer_slowly(base, count, type, name, buffer);
+    /* Applications rely on other libraries taking this. */
+    if (count == 0 && type == MPI_DATATYPE_NULL)
+        buffer->type = bh_datatype_from_handle(type = MPI_BYTE);
+    return bh_check_buffer_slowly(base, count, type, name);
 }
 
 /* An output of a call's int form: a value that does not fit becomes MPI_UNDEFINED. */

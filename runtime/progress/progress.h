@@ -9,6 +9,7 @@
 
 #include "runtime/proc/job.h"
 #include "runtime/proc/wakeup.h"
+#include "runtime/transport/shm/ring.h"
 #include "runtime/util/assert.h"
 #include "runtime/util/list.h"
 
@@ -118,6 +119,29 @@ struct bh_waiter {
     int64_t idle_since; /* 0 until the clock was first read */
 };
 void bh_wait_step(struct bh_waiter *waiter);
+
+/* Whether the ring has a frame, after spinning on it alone for a microsecond or two if this rank has
+ * a core. False now and then in any case, so that the caller's next wait polls all else. */
+extern struct bh_frame_wait {
+    unsigned spins, calls;
+} bh_frame_wait BH_HIDDEN;
+
+static BH_INLINE bool bh_wait_for_frame(const struct bh_ring_reader *reader)
+{
+    enum {
+        CALLS_BETWEEN_ROUNDS = 32
+    };
+
+    if (bh_unlikely(++bh_frame_wait.calls % CALLS_BETWEEN_ROUNDS == 0))
+        return false;
+    for (unsigned spins = bh_frame_wait.spins; !bh_ring_has_frame(reader); spins--) {
+        if (spins == 0)
+            return false;
+        if (bh_list_is_empty(&bh_rings_to_prefetch) || !bh_ring_prefetch())
+            bh_cpu_relax();
+    }
+    return true;
+}
 
 /* Chooses how to wait, once the peers are known. */
 void bh_progress_init(bool oversubscribed);

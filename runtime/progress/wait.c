@@ -25,6 +25,8 @@ enum {
 static const int64_t YIELD_WITH_OWN_CORE = 4 * BH_MILLISECOND;
 static const int64_t YIELD_WHEN_OVERSUBSCRIBED = 500 * BH_MICROSECOND;
 
+struct bh_frame_wait bh_frame_wait;
+
 static struct {
     unsigned spin_rounds, first_yields;
     int64_t yield_time;
@@ -44,6 +46,7 @@ void bh_progress_init(bool oversubscribed)
         waiting.spin_rounds = bh_settings.wait == BH_WAIT_SPIN ? UINT_MAX : 0;
         waiting.yield_time = bh_settings.wait == BH_WAIT_SLEEP ? 0 : INT64_MAX;
     }
+    bh_frame_wait.spins = BH_MIN(waiting.spin_rounds, ROUNDS_BETWEEN_CHECKS);
 }
 
 static void yield(void)

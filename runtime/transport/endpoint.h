@@ -10,6 +10,7 @@
 
 #include "runtime/transport/ops.h"
 #include "runtime/transport/shm/ring.h"
+#include "runtime/transport/shm/streaming.h"
 #include "runtime/util/assert.h"
 
 enum {
@@ -25,6 +26,7 @@ struct bh_endpoint {
     uint32_t max_payload;         /* of a frame; at least both of the above */
     bool can_get;                 /* with bh_endpoint_get */
     bool flush_is_costly;         /* after the latest frame, it takes a system call of its own */
+    struct bh_streaming streaming;      /* of a local endpoint */
     const struct bh_transport_ops *ops; /* NULL if the peer is gone */
     struct bh_peer *peer;
     struct bh_list watch_link; /* for its transport's check_liveness */

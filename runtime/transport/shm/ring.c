@@ -11,7 +11,6 @@
 #include "runtime/util/trace.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -29,14 +28,6 @@ enum {
     VISITS_PER_REVIEW = 16
 };
 
-struct reader {
-    struct bh_cell *next; /* the cell that the next frame will be in */
-    uint32_t frames;
-    uint32_t frames_at_review;
-    struct bh_ring *ring; /* NULL before it is announced, and after its writer has failed */
-    struct bh_peer *peer; /* NULL before it is announced */
-};
-
 /* `next` of a reader without a ring. */
 static struct bh_cell empty_cell;
 
@@ -44,11 +35,11 @@ struct bh_list bh_rings_to_prefetch = BH_LIST_EMPTY(bh_rings_to_prefetch);
 
 static struct {
     bh_frame_handler *receive;
-    struct reader *readers; /* by slot, for a whole number of words of bits */
     unsigned slots, words;
     unsigned announcements_seen;
     int looks_until_review;
     unsigned next_visit;
+    struct bh_ring_reader readers[BH_SEGMENT_SLOTS]; /* set up for `words` words of bits */
 } rings;
 
 void bh_ring_init(bh_frame_handler *receive)
@@ -142,11 +133,8 @@ static void make_readers(unsigned slots)
     unsigned words = (slots + 63) / 64;
 
     rings.slots = slots;
-    if (words == rings.words)
-        return;
-    rings.readers = bh_realloc(rings.readers, (size_t)words * 64 * sizeof *rings.readers);
     for (unsigned slot = rings.words * 64; slot < words * 64; slot++)
-        rings.readers[slot] = (struct reader){.next = &empty_cell};
+        rings.readers[slot] = (struct bh_ring_reader){.next = &empty_cell};
     rings.words = words;
 }
 
@@ -159,7 +147,7 @@ static BH_COLD void discover(void)
     slots = own->slots_taken;
     make_readers(BH_MIN(slots, BH_SEGMENT_SLOTS));
     for (unsigned slot = 0; slot < rings.slots; slot++) {
-        struct reader *reader = &rings.readers[slot];
+        struct bh_ring_reader *reader = &rings.readers[slot];
         uint64_t writer = reader->peer != NULL ? 0 : own->writers[slot];
 
         if (writer == 0)
@@ -170,36 +158,22 @@ static BH_COLD void discover(void)
         bh_trace(BH_LOG_SHM, "ring from %x found in slot %d", reader->peer->id, slot);
         reader->ring = bh_segment_map_slot(-1, slot, ring_size(own->ring_bytes));
         reader->next = reader->ring->cells;
+        reader->peer->ring_reader = reader;
     }
 }
 
-static inline bool has_frame(const struct reader *reader)
-{
-    /* Pairs with the release in bh_ring_commit. */
-    return atomic_load_explicit(&reader->next->sequence, memory_order_acquire) ==
-           reader->frames + 1;
-}
-
 /* Returns the receive callback's result. */
-static inline bool take_frame(struct reader *reader)
+static inline bool take_frame(struct bh_ring_reader *reader)
 {
-    struct bh_cell *cell = reader->next;
-    uint32_t end = cell->bytes_end;
-    bool stop = rings.receive(
-        reader->peer, &cell->frame,
-        bh_ring_payload(reader->ring, bh_own_segment->ring_bytes, cell, end, cell->frame.size));
+    bool stop = rings.receive(reader->peer, &reader->next->frame, bh_ring_next_payload(reader));
 
-    reader->frames++;
-    reader->next = &reader->ring->cells[reader->frames % BH_RING_CELLS];
-    /* Pairs with the acquire in bh_ring_catch_up. */
-    atomic_store_explicit(&reader->ring->taken, (uint64_t)reader->frames << 32 | end,
-                          memory_order_release);
+    bh_ring_pop(reader);
     return stop;
 }
 
 static bool wake_if_written(unsigned slot)
 {
-    if (!has_frame(&rings.readers[slot]))
+    if (!bh_ring_has_frame(&rings.readers[slot]))
         return false;
     bh_own_segment->active[slot / 64] |= UINT64_C(1) << slot % 64;
     return true;
@@ -230,7 +204,7 @@ static void retire_idle_rings(void)
     for (unsigned word = 0; word < rings.words; word++) {
         for (uint64_t bits = bh_own_segment->active[word]; bits != 0; bits &= bits - 1) {
             unsigned slot = word * 64 + (unsigned)__builtin_ctzll(bits);
-            struct reader *reader = &rings.readers[slot];
+            struct bh_ring_reader *reader = &rings.readers[slot];
 
             if (are_many && reader->peer != NULL && reader->frames == reader->frames_at_review) {
                 bh_own_segment->active[word] &= ~(bits & -bits);
@@ -253,9 +227,9 @@ static __attribute__((noinline)) void review(void)
     retire_idle_rings();
 }
 
-static __attribute__((noinline)) void take_frames(struct reader *reader)
+static __attribute__((noinline)) void take_frames(struct bh_ring_reader *reader)
 {
-    for (int taken = 1; !take_frame(reader) && taken < BURST && has_frame(reader); taken++)
+    for (int taken = 1; !take_frame(reader) && taken < BURST && bh_ring_has_frame(reader); taken++)
         continue;
 }
 
@@ -271,13 +245,13 @@ bool bh_ring_poll(void)
     if (bh_unlikely(--rings.looks_until_review < 0))
         review();
     for (unsigned word = 0; word < rings.words; word++) {
-        /* Relaxed: has_frame orders what follows. */
+        /* Relaxed: bh_ring_has_frame orders what follows. */
         for (uint64_t bits = atomic_load_explicit(&own->active[word], memory_order_relaxed);
              bits != 0; bits &= bits - 1) {
-            struct reader *reader = &rings.readers[word * 64 + (unsigned)__builtin_ctzll(bits)];
+            struct bh_ring_reader *reader = &rings.readers[word * 64 + (unsigned)__builtin_ctzll(bits)];
 
             rings.looks_until_review--;
-            if (has_frame(reader)) {
+            if (bh_ring_has_frame(reader)) {
                 any = true;
                 take_frames(reader);
             }
@@ -286,43 +260,37 @@ bool bh_ring_poll(void)
     return any;
 }
 
-static struct reader *reader_of(const struct bh_peer *peer)
-{
-    for (unsigned slot = 0; slot < rings.slots; slot++)
-        if (rings.readers[slot].peer == peer && rings.readers[slot].ring != NULL)
-            return &rings.readers[slot];
-    return NULL;
-}
-
 void bh_ring_drain(struct bh_peer *peer)
 {
-    struct reader *reader;
+    struct bh_ring_reader *reader;
 
     discover();
-    reader = reader_of(peer);
+    reader = peer->ring_reader;
     /* One lap at most, since an evicted writer may still be running. */
-    for (int taken = 0; reader != NULL && taken < BH_RING_CELLS && has_frame(reader); taken++)
+    for (int taken = 0; reader != NULL && taken < BH_RING_CELLS && bh_ring_has_frame(reader); taken++)
         take_frame(reader);
 }
 
-void bh_ring_forget(const struct bh_peer *peer)
+void bh_ring_forget(struct bh_peer *peer)
 {
-    struct reader *reader = reader_of(peer);
+    struct bh_ring_reader *reader = peer->ring_reader;
     size_t size = ring_size(bh_own_segment->ring_bytes);
 
     if (reader == NULL)
         return;
     munmap(reader->ring, size);
     bh_segment_discard_slot((unsigned)(reader - rings.readers), size);
-    *reader = (struct reader){.next = &empty_cell, .peer = reader->peer};
+    *reader = (struct bh_ring_reader){.next = &empty_cell, .peer = peer};
+    peer->ring_reader = NULL;
 }
 
 void bh_ring_fini(void)
 {
-    for (unsigned slot = 0; slot < rings.slots; slot++)
-        if (rings.readers[slot].ring != NULL)
-            munmap(rings.readers[slot].ring, ring_size(bh_own_segment->ring_bytes));
-    free(rings.readers);
-    rings.readers = NULL;
+    for (unsigned slot = 0; slot < rings.slots; slot++) {
+        if (rings.readers[slot].ring == NULL)
+            continue;
+        munmap(rings.readers[slot].ring, ring_size(bh_own_segment->ring_bytes));
+        rings.readers[slot].peer->ring_reader = NULL;
+    }
     rings.slots = rings.words = 0;
 }

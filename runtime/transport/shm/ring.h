@@ -115,12 +115,18 @@ extern struct bh_list bh_rings_to_prefetch BH_HIDDEN;
  */
 bool bh_ring_prefetch(void);
 
-static inline void bh_ring_commit(struct bh_ring_writer *writer, const struct bh_frame *frame)
+static BH_INLINE void bh_ring_commit(struct bh_ring_writer *writer, const struct bh_frame *frame)
 {
     struct bh_cell *cell = &writer->ring->cells[writer->frames % BH_RING_CELLS];
 
     cell->bytes_end = writer->bytes_end = bh_ring_end_after(writer, frame->size);
-    cell->frame = *frame;
+    /* Field by field, since a wide load of `frame` would wait for all earlier stores, and those
+     * to the cell wait for the reader's cache. */
+    cell->frame.context = frame->context;
+    cell->frame.match_bits = frame->match_bits;
+    cell->frame.size = frame->size;
+    cell->frame.kind = frame->kind;
+    cell->frame.detail = frame->detail;
     /* Pairs with the reader's acquire. */
     atomic_store_explicit(&cell->sequence, ++writer->frames, memory_order_release);
     /* Relaxed: the reader allows for a bit that it has cleared and the writer still sees set. */
@@ -132,6 +138,39 @@ static inline void bh_ring_commit(struct bh_ring_writer *writer, const struct bh
     bh_doorbell_ring_if_sleeping(&writer->segment->doorbell);
     if (frame->size > BH_RING_INLINE && bh_list_is_empty(&writer->prefetch_link))
         bh_list_append(&bh_rings_to_prefetch, &writer->prefetch_link);
+}
+
+struct bh_ring_reader {
+    struct bh_cell *next; /* the cell that the next frame will be in */
+    uint32_t frames;
+    uint32_t frames_at_review;
+    struct bh_ring *ring; /* NULL before it is announced, and after its writer has failed */
+    struct bh_peer *peer; /* NULL before it is announced */
+};
+
+static inline bool bh_ring_has_frame(const struct bh_ring_reader *reader)
+{
+    /* Pairs with the release in bh_ring_commit. */
+    return atomic_load_explicit(&reader->next->sequence, memory_order_acquire) ==
+           reader->frames + 1;
+}
+
+/* These two are for a ring that has a frame. */
+static inline const void *bh_ring_next_payload(const struct bh_ring_reader *reader)
+{
+    struct bh_cell *cell = reader->next;
+
+    return bh_ring_payload(reader->ring, bh_own_segment->ring_bytes, cell, cell->bytes_end,
+                           cell->frame.size);
+}
+
+static inline void bh_ring_pop(struct bh_ring_reader *reader)
+{
+    uint32_t end = reader->next->bytes_end, frames = ++reader->frames;
+
+    reader->next = &reader->ring->cells[frames % BH_RING_CELLS];
+    /* Pairs with the acquire in bh_ring_catch_up. */
+    atomic_store_explicit(&reader->ring->taken, (uint64_t)frames << 32 | end, memory_order_release);
 }
 
 /* Delivers frames from the active rings; returns whether there were any. */
@@ -147,7 +186,7 @@ int bh_ring_active_count(void);
 void bh_ring_drain(struct bh_peer *peer);
 
 /* Stops reading from the peer, and frees its ring. */
-void bh_ring_forget(const struct bh_peer *peer);
+void bh_ring_forget(struct bh_peer *peer);
 
 void bh_ring_fini(void);
 

@@ -17,6 +17,10 @@
 
 #define NAME_FORMAT "bulkhead-%016" PRIx64
 
+enum {
+    ALL_RINGS_BYTES = 8 << 20
+};
+
 static struct {
     int fd; /* from bh_segment_create to bh_segment_close */
     struct bh_segment placeholder;
@@ -31,10 +35,16 @@ size_t bh_page_round_up(size_t size)
     return (size + page - 1) / page * page;
 }
 
-/* Every pair may come to use a ring, so rings shrink as the node's ranks grow. */
+/* A line is written faster once it has left the reader's own cache, so a ring should be twice as
+ * large as that. But every pair may come to use one, so rings shrink as the node's ranks grow. */
 static uint32_t choose_ring_bytes(int node_size)
 {
-    return node_size <= 32 ? 256 << 10 : node_size <= 96 ? 64 << 10 : 32 << 10;
+    long wanted = 2 * sysconf(_SC_LEVEL2_CACHE_SIZE);
+    uint32_t bytes = node_size <= 32 ? 256 << 10 : node_size <= 96 ? 64 << 10 : 32 << 10;
+
+    while (bytes < wanted && INT64_C(2) * bytes * BH_MAX(node_size, 2) <= ALL_RINGS_BYTES)
+        bytes *= 2;
+    return bytes;
 }
 
 /* Makes the file at least `size` long; unlike ftruncate it never shortens what a peer has grown.

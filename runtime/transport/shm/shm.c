@@ -13,6 +13,7 @@
 enum {
     /* Liveness futexes tested in one go, so that an idle round stays short on a large node. */
     LIVENESS_CHECKS_AT_ONCE = 8,
+    MAX_PAYLOAD = 64 << 10
 };
 
 static struct {
@@ -52,7 +53,7 @@ void bh_shm_set_limits(struct bh_endpoint *endpoint)
         bh_crossovers[bh_oversubscribed ? BH_OVERSUBSCRIBED_EAGER_LIMIT : BH_EAGER_LIMIT];
     size_t fragment = bh_oversubscribed ? SIZE_MAX : bh_crossovers[BH_FRAGMENT_SIZE];
 
-    endpoint->max_payload = endpoint->writer.capacity / 4;
+    endpoint->max_payload = BH_MIN(endpoint->writer.capacity / 4, MAX_PAYLOAD);
     endpoint->eager_limit = (uint32_t)BH_MIN(endpoint->max_payload, eager);
     endpoint->fragment_size = (uint32_t)BH_MIN(endpoint->max_payload, fragment) & -BH_CACHE_LINE;
 }
