@@ -143,7 +143,7 @@ static int run_stored(struct bh_comm *comm, const struct bh_call *call)
     return error;
 }
 
-static inline int run_at_once(struct bh_comm *comm, const struct bh_call *call)
+static BH_INLINE int run_at_once(struct bh_comm *comm, const struct bh_call *call)
 {
     struct bh_schedule schedule;
 

@@ -208,7 +208,7 @@ static BH_INLINE bool execute(struct bh_schedule *schedule, const struct bh_step
 {
     switch (step->kind) {
     case BH_STEP_SEND:
-        if (!bh_send_try(schedule->comm, &step->buffer, step->member, 0, &schedule->scope))
+        if (bh_send_try(schedule->comm, &step->buffer, step->member, 0, &schedule->scope) == NULL)
             start_send(schedule, step);
         break;
     case BH_STEP_RECEIVE:

@@ -79,10 +79,19 @@ INTEGER(SCALAR, 16, __int128_t, __uint128_t)
 
 REAL(VECTOR, bfloat, uint16_t, bh_float_of_bfloat, bh_bfloat_of_float)
 REAL(VECTOR, half, uint16_t, bh_float_of_half, bh_half_of_float)
-REAL(VECTOR, float, float, , )
-REAL(VECTOR, double, double, , )
 REAL(SCALAR, long_double, long double, , )
 REAL(SCALAR, quad, bh_quad, , )
+
+/* The commonest types are worth the longer code. */
+#ifndef __clang__
+#pragma GCC push_options
+#pragma GCC optimize("unroll-loops")
+#endif
+REAL(VECTOR, float, float, , )
+REAL(VECTOR, double, double, , )
+#ifndef __clang__
+#pragma GCC pop_options
+#endif
 
 /* The product has no wide form, where the compiler would fuse it and so change its last bit. */
 #define COMPLEX(name, type, load, store)                                                           \
@@ -191,6 +200,8 @@ static const struct kernel_set pairs_of_reals[] = {
     {BH_FORMAT_REAL, sizeof(struct pair_float_float), {LOCATIONS(float_float)}},
     {0},
 };
+
+struct bh_kernel_cache bh_kernel_cache;
 
 enum bh_instruction_set bh_instruction_set(void)
 {

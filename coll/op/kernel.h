@@ -19,4 +19,22 @@ enum bh_instruction_set bh_instruction_set(void);
 bh_op_kernel *bh_kernel_find(enum bh_operation operation, const struct bh_datatype *basic,
                              enum bh_instruction_set set);
 
+/* The latest look-up: a small reduction asks several times, and applications repeat theirs. Basic
+ * types are never freed, so it never goes stale. */
+extern struct bh_kernel_cache {
+    const struct bh_datatype *basic;
+    enum bh_operation operation;
+    bh_op_kernel *kernel;
+} bh_kernel_cache BH_HIDDEN;
+
+/* bh_kernel_find for this processor. Under the library lock. */
+static inline bh_op_kernel *bh_kernel_of(enum bh_operation operation,
+                                         const struct bh_datatype *basic)
+{
+    if (bh_unlikely(basic != bh_kernel_cache.basic || operation != bh_kernel_cache.operation))
+        bh_kernel_cache = (struct bh_kernel_cache){
+            basic, operation, bh_kernel_find(operation, basic, bh_instruction_set())};
+    return bh_kernel_cache.kernel;
+}
+
 #endif

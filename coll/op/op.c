@@ -28,14 +28,6 @@ static struct bh_op predefined[] = {
     PREDEFINED(MPI_REPLACE, BH_OP_OTHER), PREDEFINED(MPI_NO_OP, BH_OP_OTHER),
 };
 
-/* The last lookup of a kernel: a small reduction asks several times, and applications repeat
- * theirs. Basic types are never freed, so it never goes stale. */
-static struct {
-    const struct bh_datatype *basic;
-    enum bh_operation operation;
-    bh_op_kernel *kernel;
-} last;
-
 struct bh_op *bh_op_from_handle(MPI_Op handle)
 {
     for (size_t i = 0; i < BH_COUNT_OF(predefined); i++)
@@ -79,19 +71,9 @@ void bh_op_release(struct bh_op *op)
     free(op);
 }
 
-static bh_op_kernel *kernel_of(const struct bh_op *op, const struct bh_datatype *basic)
-{
-    if (basic != last.basic || op->operation != last.operation) {
-        last.basic = basic;
-        last.operation = op->operation;
-        last.kernel = bh_kernel_find(op->operation, basic, bh_instruction_set());
-    }
-    return last.kernel;
-}
-
 bh_op_kernel *bh_op_kernel_for(const struct bh_op *op, const struct bh_datatype *type)
 {
-    return type->predefined && type->contiguous ? kernel_of(op, type->basic) : NULL;
+    return type->predefined && type->contiguous ? bh_kernel_of(op->operation, type->basic) : NULL;
 }
 
 int bh_op_check(MPI_Op handle, const struct bh_datatype *type, struct bh_op **checked)
@@ -106,7 +88,7 @@ int bh_op_check(MPI_Op handle, const struct bh_datatype *type, struct bh_op **ch
         if (type->basic == NULL)
             return bh_error(MPI_ERR_OP, "%s cannot reduce a mix of basic types; use MPI_Op_create",
                             op->name);
-        if (kernel_of(op, type->basic) == NULL)
+        if (bh_kernel_of(op->operation, type->basic) == NULL)
             return bh_error(MPI_ERR_OP, "%s is not defined on %s", op->name,
                             type->basic->properties.name);
     }
@@ -206,11 +188,11 @@ void bh_op_combine(const struct bh_op *op, struct bh_datatype *type, void *out, 
     if (!op->predefined)
         combine_by_user_function(op, &result, a, &b);
     else if (type->predefined && type->contiguous)
-        kernel_of(op, type->basic)(out, left, right, count);
+        bh_kernel_of(op->operation, type->basic)(out, left, right, count);
     else if (type->contiguous)
-        kernel_of(op, type->basic)(displace(out, type->true_lb), displace(left, type->true_lb),
+        bh_kernel_of(op->operation, type->basic)(displace(out, type->true_lb), displace(left, type->true_lb),
                                    displace(right, type->true_lb),
                                    count * (type->size / type->basic->size));
     else
-        combine_in_stages(kernel_of(op, type->basic), &result, &a, &b);
+        combine_in_stages(bh_kernel_of(op->operation, type->basic), &result, &a, &b);
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 _Atomic(struct bh_handle_slot *) bh_handle_blocks[BH_HANDLE_BLOCKS];
+struct bh_handle_slot bh_first_handle_block[BH_HANDLES_PER_BLOCK];
 
 /* Two pools, so that a request's handle costs no mutex. */
 struct bh_handle_pool bh_locked_handles = {BH_NO_SLOT};
@@ -42,7 +43,8 @@ int bh_handle_take_unused(struct bh_handle_pool *pool)
         if (block >= BH_HANDLE_BLOCKS)
             bh_die("the program holds %d MPI objects, which is the limit; free some",
                    BH_HANDLE_BLOCKS * BH_HANDLES_PER_BLOCK);
-        bh_handle_blocks[block] = bh_alloc(BH_HANDLES_PER_BLOCK * sizeof(struct bh_handle_slot));
+        if (block > 0)
+            bh_handle_blocks[block] = bh_alloc(BH_HANDLES_PER_BLOCK * sizeof(struct bh_handle_slot));
         pool->next_unused = block * BH_HANDLES_PER_BLOCK;
     }
     return pool->next_unused++;

@@ -85,8 +85,10 @@ struct bh_handle_slot {
     atomic_int held;          /* while it is free: the index of the next free slot */
 };
 
-/* Blocks are never moved or freed, so a look-up takes no lock. */
+/* Blocks are never moved or freed, so a look-up takes no lock. The first is static, which saves
+ * most look-ups a load. */
 extern _Atomic(struct bh_handle_slot *) bh_handle_blocks[BH_HANDLE_BLOCKS] BH_HIDDEN;
+extern struct bh_handle_slot bh_first_handle_block[BH_HANDLES_PER_BLOCK] BH_HIDDEN;
 
 /* NULL if the table has no slot of that index. */
 static inline struct bh_handle_slot *bh_handle_slot(const void *handle)
@@ -94,6 +96,8 @@ static inline struct bh_handle_slot *bh_handle_slot(const void *handle)
     uint32_t index = (uint32_t)(uintptr_t)handle - BH_FIRST_HANDLE;
     struct bh_handle_slot *block;
 
+    if (bh_likely(index < BH_HANDLES_PER_BLOCK))
+        return &bh_first_handle_block[index];
     if (bh_unlikely(index / BH_HANDLES_PER_BLOCK >= BH_HANDLE_BLOCKS))
         return NULL;
     /* Pairs with the store of a new block. */
@@ -119,6 +123,8 @@ static inline struct bh_handle_slot *bh_handle_live_slot(const void *handle)
 {
     uint32_t index = (uint32_t)(uintptr_t)handle - BH_FIRST_HANDLE;
 
+    if (bh_likely(index < BH_HANDLES_PER_BLOCK))
+        return &bh_first_handle_block[index];
     /* Relaxed: that check has seen the block. */
     return atomic_load_explicit(&bh_handle_blocks[index / BH_HANDLES_PER_BLOCK],
                                 memory_order_relaxed) +

@@ -32,7 +32,7 @@ static BH_INLINE int bh_p2p_run(const struct bh_envelope *envelope, MPI_Status *
     if (envelope->mode == BH_MODE_RECEIVE
             ? bh_receive_try(comm, &envelope->buffer, member, tag, status)
             : envelope->mode == BH_MODE_STANDARD &&
-                  bh_send_try(comm, &envelope->buffer, member, tag, NULL))
+                  bh_send_try(comm, &envelope->buffer, member, tag, NULL) != NULL)
         return MPI_SUCCESS;
     return bh_p2p_run_transfer(envelope, status);
 }

@@ -24,7 +24,7 @@ void bh_coll_scopes_fini(void)
 }
 
 /* A participant whose failure the lock holder has processed, or NULL. */
-static const struct bh_peer *find_failed(struct bh_comm *comm, struct bh_group *subgroup)
+static BH_INLINE const struct bh_peer *find_failed(struct bh_comm *comm, struct bh_group *subgroup)
 {
     if (bh_likely(bh_comm_failed_count(comm) == 0))
         return NULL;
@@ -38,7 +38,7 @@ static const struct bh_peer *find_failed(struct bh_comm *comm, struct bh_group *
     return NULL;
 }
 
-static int begin(struct bh_coll_scope *collective, struct bh_comm *comm, struct bh_group *subgroup,
+static BH_INLINE int begin(struct bh_coll_scope *collective, struct bh_comm *comm, struct bh_group *subgroup,
                  int tag)
 {
     const struct bh_peer *failed;

@@ -13,35 +13,38 @@ static inline bool bh_may_send_eager(const struct bh_send_queue *queue, size_t s
     return size <= limit && queue->credit >= bh_credit_cost(size);
 }
 
-static BH_INLINE bool bh_send_try(struct bh_comm *comm, const struct bh_buffer *buffer, int member,
+/* Returns the receiver, or NULL. */
+static BH_INLINE struct bh_peer *bh_send_try(struct bh_comm *comm, const struct bh_buffer *buffer, int member,
                                   int tag, const struct bh_coll_scope *collective)
 {
     size_t size = bh_buffer_size(buffer);
     struct bh_send_queue *queue;
     struct bh_ring_writer *writer;
+    struct bh_peer *peer;
     void *room;
 
     if (bh_unlikely(member < 0 || bh_comm_is_revoked(comm)))
-        return false;
+        return NULL;
+    peer = bh_comm_peer(comm, member);
     /* A failed peer's endpoint is closed, and so not local. */
-    queue = bh_comm_peer(comm, member)->send_queue;
+    queue = peer->send_queue;
     if (bh_unlikely(
             queue == NULL || !bh_endpoint_is_local(queue->endpoint) ||
             !bh_list_is_empty(&queue->ordered) ||
             !bh_may_send_eager(queue, size, queue->endpoint->eager_limit) ||
             (bh_gpu_is_possible() && !bh_gpu_send_may_go(comm, buffer, member, collective))))
-        return false;
+        return NULL;
     writer = &queue->endpoint->writer;
     room = bh_ring_reserve(writer, size);
     if (bh_unlikely(room == NULL))
-        return false;
+        return NULL;
     bh_payload_pack_for(queue->endpoint, buffer, 0, room, size);
     bh_ring_commit(writer,
                    &(struct bh_frame){comm->context, bh_match_bits_to(comm, member, tag, collective),
                                       (uint32_t)size, BH_FRAME_EAGER});
     queue->credit -= bh_credit_cost(size);
     queue->eager_sent++;
-    return true;
+    return peer;
 }
 
 /* For a blocking receive of up to `capacity` bytes: the sender's ring, if its next frame is the

@@ -196,7 +196,7 @@ static BH_INLINE void bh_payload_pack_for(struct bh_endpoint *endpoint,
         bh_payload_pack(buffer, offset, room, size);
 }
 
-static inline void bh_payload_unpack(const struct bh_buffer *buffer, size_t offset,
+static BH_INLINE void bh_payload_unpack(const struct bh_buffer *buffer, size_t offset,
                                      const void *payload, size_t size)
 {
     if (bh_likely(buffer->type->contiguous))

@@ -55,15 +55,13 @@ static bool push_eager(struct bh_outgoing *outgoing, struct bh_send_queue *queue
     return true;
 }
 
-void bh_send_start(struct bh_transfer *transfer)
+static __attribute__((noinline)) void start_slowly(struct bh_transfer *transfer)
 {
     struct bh_comm *comm = transfer->request.comm;
     struct bh_send_queue *queue;
     bool is_eager;
     int error;
 
-    bh_assert_locked();
-    bh_transfer_reset(transfer, false);
     if (bh_unlikely(bh_comm_is_revoked(comm))) {
         bh_request_complete(&transfer->request, MPIX_ERR_REVOKED);
         return;
@@ -73,12 +71,6 @@ void bh_send_start(struct bh_transfer *transfer)
         return;
     }
     transfer->peer = bh_comm_peer(comm, transfer->member);
-    if (!transfer->synchronous && bh_send_try(comm, &transfer->buffer, transfer->member,
-                                              transfer->tag, transfer->collective)) {
-        transfer->eager_number = transfer->peer->send_queue->eager_sent;
-        bh_request_complete(&transfer->request, MPI_SUCCESS);
-        return;
-    }
     if (transfer->peer->failed) {
         bh_transfer_lose_peer(transfer);
         return;
@@ -106,4 +98,22 @@ void bh_send_start(struct bh_transfer *transfer)
     bh_coll_scope_query(transfer);
     if (!bh_gpu_is_possible() || !bh_gpu_send_hold(transfer))
         bh_send_queue_enqueue(queue, &queue->ordered, &transfer->outgoing);
+}
+
+void bh_send_start(struct bh_transfer *transfer)
+{
+    struct bh_peer *peer = transfer->synchronous
+                               ? NULL
+                               : bh_send_try(transfer->request.comm, &transfer->buffer,
+                                             transfer->member, transfer->tag, transfer->collective);
+
+    bh_assert_locked();
+    bh_transfer_reset(transfer, false);
+    if (peer == NULL) {
+        start_slowly(transfer);
+        return;
+    }
+    transfer->peer = peer;
+    transfer->eager_number = peer->send_queue->eager_sent;
+    bh_request_complete(&transfer->request, MPI_SUCCESS);
 }

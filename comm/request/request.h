@@ -9,6 +9,8 @@
 #include "comm/communicator/comm.h"
 #include "comm/object/errhandler.h"
 
+#include <string.h>
+
 /* How an operation ended. It fills the private part of an MPI_Status. */
 struct bh_status {
     int source, tag, error;
@@ -141,8 +143,20 @@ static inline void bh_request_destroy(struct bh_request *request)
 }
 
 /* Between a status and the application's form of it. Neither touches MPI_ERROR; export ignores
- * MPI_STATUS_IGNORE. */
-void bh_status_export(const struct bh_status *status, MPI_Status *out);
+ * MPI_STATUS_IGNORE. MPI_internal holds the size in its first two ints, and the cancelled flag in
+ * the third. */
+static inline void bh_status_export(const struct bh_status *status, MPI_Status *out)
+{
+    uint64_t size = status->size;
+
+    if (out == MPI_STATUS_IGNORE)
+        return;
+    out->MPI_SOURCE = status->source;
+    out->MPI_TAG = status->tag;
+    memcpy(out->MPI_internal, &size, sizeof size);
+    out->MPI_internal[2] = status->cancelled;
+}
+
 struct bh_status bh_status_import(const MPI_Status *status);
 
 #endif

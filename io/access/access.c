@@ -3,6 +3,7 @@
 #include "coll/algorithm/build.h"
 #include "coll/algorithm/hierarchy.h"
 #include "comm/ops/wait.h"
+#include "io/access/plan.h"
 #include "io/access/two_phase.h"
 #include "runtime/progress/progress.h"
 #include "runtime/util/log.h"
@@ -144,6 +145,19 @@ static int prepare(struct bh_access *access, const struct bh_buffer *buffer, boo
     return MPI_SUCCESS;
 }
 
+/* Still a collective, which is counted, and fails after a failure or a revoke. */
+static int access_without_plan(struct file_request *own, enum bh_coll_kind kind)
+{
+    const struct bh_coll_signature signature = {kind, BH_COLL_NONE, BH_COLL_NONE};
+    struct bh_comm *comm = own->request.comm;
+    struct bh_schedule schedule;
+
+    bh_schedule_open(&schedule, comm, NULL, &signature);
+    if (schedule.error == MPI_SUCCESS)
+        bh_file_outcome_note(&own->outcome, comm, bh_access_independently(&own->access));
+    return bh_schedule_close(&schedule);
+}
+
 int bh_access_start(struct bh_file *file, int mode, int64_t etypes, const struct bh_buffer *buffer,
                     struct bh_request **request)
 {
@@ -159,7 +173,7 @@ int bh_access_start(struct bh_file *file, int mode, int64_t etypes, const struct
     *request = &own->request;
     bh_request_init(*request, mode & BH_ACCESS_ALL ? &collective_ops : &independent_ops,
                     file->comm);
-    own->access = (struct bh_access){file, file->view};
+    own->access = (struct bh_access){file, file->view, .blocks = mode & BH_ACCESS_BLOCKING};
     bh_object_retain(&file->object);
     file->view->references++;
     /* A rank with an error still takes part, without data, so that the others do not wait for it.
@@ -169,11 +183,13 @@ int bh_access_start(struct bh_file *file, int mode, int64_t etypes, const struct
     bh_file_outcome_note(&own->outcome, file->comm, locate(&own->access, mode, etypes));
     if (own->outcome.worst != 0)
         own->access.size = 0;
-    if (mode & BH_ACCESS_ALL)
+    if (!(mode & BH_ACCESS_ALL))
+        complete(own, bh_access_independently(&own->access));
+    else if (bh_access_skips_plan(file, mode & BH_ACCESS_WRITE, own->access.blocks))
+        complete(own, access_without_plan(own, kind_of(mode)));
+    else
         own->collective =
             bh_two_phase_start(&own->access, kind_of(mode), &own->outcome, complete, own);
-    else
-        complete(own, bh_access_independently(&own->access));
     return MPI_SUCCESS;
 }
 

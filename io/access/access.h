@@ -11,7 +11,8 @@ enum bh_access_mode {
     BH_ACCESS_WRITE = 1,
     BH_ACCESS_ALL = 2,
     BH_ACCESS_AT = 4,
-    BH_ACCESS_SHARED = 8 /* with BH_ACCESS_ALL: in the order of ranks */
+    BH_ACCESS_SHARED = 8,   /* with BH_ACCESS_ALL: in the order of ranks */
+    BH_ACCESS_BLOCKING = 16 /* bh_access_finish follows at once */
 };
 
 /* Returns only what is wrong with the arguments; the request reports the rest. `etypes` is the

@@ -9,6 +9,13 @@ enum {
     NETWORK_BLOCK = 1 << 20
 };
 
+/* On one node a wrong guess costs little, and waiting for each other costs ranks that take turns at
+ * the kernel's lock of the file as much as a small access. */
+enum {
+    FIRST_PLANS = 4,
+    PLAN_INTERVAL = 64
+};
+
 enum {
     PAGE_BYTES = 4096,
     MIN_WINDOW_SIZE = 64 << 10 /* less is not worth another aggregator's system call */
@@ -41,6 +48,17 @@ static void cut_windows(const struct bh_file_hints *hints, struct bh_access_plan
     plan->origin = plan->range.first / unit * unit;
     even = divide_up(plan->range.end - plan->origin, hints->values[BH_HINT_AGGREGATORS]);
     plan->window_size = unit * BH_MIN(divide_up(BH_MAX(even, MIN_WINDOW_SIZE), unit), limit / unit);
+}
+
+/* A change of direction always has the exchange, so a collective read sees what the other ranks
+ * wrote before it, as programs that omit MPI_File_sync expect. */
+bool bh_access_skips_plan(struct bh_file *file, bool is_write, bool blocks)
+{
+    uint64_t before = blocks && is_write == file->streak.is_write ? file->streak.length : 0;
+
+    file->streak.is_write = is_write;
+    file->streak.length = blocks ? before + 1 : 0;
+    return file->hints.node_count == 1 && before >= FIRST_PLANS && before % PLAN_INTERVAL != 0;
 }
 
 bool bh_access_plan(const struct bh_file *file, bool is_write,

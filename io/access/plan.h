@@ -24,4 +24,8 @@ struct bh_access_plan {
 bool bh_access_plan(const struct bh_file *file, bool is_write,
                     const struct bh_access_summary *summaries, struct bh_access_plan *plan);
 
+/* Call it once for each collective access, in their order. True, at all ranks alike, if the latest
+ * plans make it safe to assume that they access the file themselves; they then exchange nothing. */
+bool bh_access_skips_plan(struct bh_file *file, bool is_write, bool blocks);
+
 #endif

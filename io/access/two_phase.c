@@ -312,6 +312,8 @@ static void after_summaries(struct bh_two_phase *collective)
     bh_trace(BH_LOG_IO, "two phases on file %x: bytes %d to %d, in windows of %d",
              access->file->comm->context, collective->plan.range.first, collective->plan.range.end,
              collective->plan.window_size);
+    if (access->blocks)
+        access->file->streak.length = 0;
     /* An aggregator on this node may die before it syncs. */
     access->file->storage.is_dirty |= is_write(collective);
     collective->shares = bh_alloc((size_t)collective->aggregator_count * sizeof(struct bh_share));

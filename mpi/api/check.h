@@ -57,12 +57,19 @@ static inline int bh_check_tag(int tag, bool receiving)
  * absolute addresses is at NULL. MPI_IN_PLACE is rejected. `name` is the buffer's, as "sendbuf". */
 int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype type, const char *name);
 
+/* Sets `buffer`, and returns whether it is one of the usual kind, which needs no further check. */
+static BH_INLINE bool bh_buffer_is_plain(const void *base, MPI_Count count, MPI_Datatype type,
+                                         struct bh_buffer *buffer)
+{
+    *buffer = (struct bh_buffer){(void *)base, (size_t)count, bh_datatype_from_handle(type)};
+    return buffer->type != NULL && buffer->type->predefined && count >= 0 && count <= INT32_MAX &&
+           (uintptr_t)base > (uintptr_t)MPI_IN_PLACE;
+}
+
 static BH_INLINE int bh_check_buffer(const void *base, MPI_Count count, MPI_Datatype type,
                                   const char *name, struct bh_buffer *buffer)
 {
-    *buffer = (struct bh_buffer){(void *)base, (size_t)count, bh_datatype_from_handle(type)};
-    if (bh_likely(buffer->type != NULL && buffer->type->predefined && count >= 0 &&
-                  count <= INT32_MAX && (uintptr_t)base > (uintptr_t)MPI_IN_PLACE))
+    if (bh_likely(bh_buffer_is_plain(base, count, type, buffer)))
         return MPI_SUCCESS;
     /* Applications rely on other libraries taking this. */
     if (count == 0 && type == MPI_DATATYPE_NULL)

@@ -80,12 +80,28 @@ def checked_body(call: Call, entry: str, checks: Checks) -> list[str]:
     if "contents" in call.clauses:
         variables.append(type_contents(call))
     prefix = "" if "do" in call.clauses else "return " if entry == "leaves" else "rc = "
-    steps = [*recording(call), *(f"rc = {test}" for test in checks.tests)]
+    steps = [] if "fast" in call.clauses else recording(call)
+    steps += [f"rc = {test}" for test in checks.tests]
     steps += [*checks.before, prefix + implementation(call, checks), *checks.after]
     lines = [f"{each};" for each in (*variables, f"int rc = {enter}")] + [""]
     for step in steps:
         lines += ["if (bh_likely(rc == MPI_SUCCESS))", f"    {step};"]
     return [*lines, f"return {leave};"]
+
+
+def fast_body(call: Call, checks: Checks, checked: str) -> list[str]:
+    arguments = {each.name: checks.argument(each) for each in call.parameters}
+    test = re.sub(r"\w+", lambda word: arguments.get(word[0], word[0]), call.clauses["fast"])
+    return [
+        *(f"{each};" for each in recording(call)),
+        f"if (bh_likely(!bh_locking && {test}))",
+        "    return MPI_SUCCESS;",
+        f"return {checked}({', '.join(arguments.values())});",
+    ]
+
+
+def definition(head: str, body: list[str]) -> list[str]:
+    return [head, "{", *(f"    {line}".rstrip() for line in body), "}"]
 
 
 def entry_point(call: Call) -> str:
@@ -105,8 +121,13 @@ def entry_point(call: Call) -> str:
         for each in call.parameters
     ]
     defined = f"P{call.name}"
-    lines = [signature(call.result, defined, declarations), "{"]
-    lines += [f"    {line}".rstrip() for line in body] + ["}"]
+    lines = []
+    if "fast" in call.clauses:
+        checked = f"{defined}_slowly"
+        head = signature(call.result, checked, declarations)
+        lines = [*definition(f"static __attribute__((noinline)) {head}", body), ""]
+        body = fast_body(call, checks, checked)
+    lines += definition(signature(call.result, defined, declarations), body)
     # A profiler replaces the weak names.
     aliases = [(name, "weak, ") for name in (call.name, *call.aliases())]
     aliases += [(f"P{name}", "") for name in call.aliases()]

@@ -40,6 +40,8 @@ call        the implementation, which returns an error class. The default is the
             name in lower case, as comm_free($all). $all is all parameters, with NAME_handle after
             an inout object; $name is the procedure's name, and $comm its first communicator.
 do          in place of `call`: a statement that cannot fail
+fast        a test on the unchecked arguments, which is true if it has done the whole call. It is
+            tried first, in a function that needs no stack frame, unless the lock is in use.
 alias       another name of the same function
 envelope    of a send or a receive: its mode. `envelope` then holds the checked arguments.
 collective  the names of its nonblocking and its persistent form
@@ -57,7 +59,9 @@ from typing import Optional
 
 from kinds import KINDS, Kind, find_kind
 
-CLAUSES = "entry check raise call do alias envelope collective describe enqueue contents".split()
+CLAUSES = (
+    "entry check raise call do fast alias envelope collective describe enqueue contents".split()
+)
 SIGNATURE = re.compile(r"(\w+)(?: like (\w+)|\((.*)\)(?: -> (\w+))?)")
 PARAMETER = re.compile(r"(large )?(?:(out|inout) )?(\w+|\.\.\.)(?:: (\w+))?(?:\[(.*)\])?")
 NO_C_FUNCTION = "none"

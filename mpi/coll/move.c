@@ -55,7 +55,7 @@ static int check_irregular(const struct side *side, int count, const char *name,
 }
 
 /* Checks a side of `count` blocks. */
-static inline int check_side(const struct side *side, int count, const char *name,
+static BH_INLINE int check_side(const struct side *side, int count, const char *name,
                              struct bh_blocks *blocks)
 {
     if (side->form != FORM_REGULAR)

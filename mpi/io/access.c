@@ -14,7 +14,7 @@ static int run(struct bh_file *file, int mode, MPI_Offset offset, const struct b
                MPI_Status *status)
 {
     struct bh_request *request = NULL;
-    int error = bh_access_start(file, mode, offset, buffer, &request);
+    int error = bh_access_start(file, mode | BH_ACCESS_BLOCKING, offset, buffer, &request);
 
     return error == MPI_SUCCESS ? bh_access_finish(request, status) : error;
 }

@@ -286,6 +286,41 @@ static BH_INLINE int compare_and_swap(const void *origin_addr, const void *compa
     return error != MPI_SUCCESS ? error : bh_rma_issue(win, rank, displacement, &access, NULL);
 }
 
+/* The same fast paths for the commonest calls, on unchecked arguments. */
+
+static BH_INLINE bool try_move(int action, MPI_Win handle, const void *base, MPI_Count count,
+                               MPI_Datatype type, struct place place)
+{
+    struct bh_win *win = bh_win_from_handle(handle);
+    struct bh_buffer origin;
+    char *at;
+
+    if (win == NULL || !bh_buffer_is_plain(base, count, type, &origin) ||
+        (at = direct(win, &origin, place)) == NULL)
+        return false;
+    bh_rma_move(action == BH_RMA_PUT ? at : origin.base, action == BH_RMA_PUT ? base : at,
+                bh_buffer_size(&origin));
+    return true;
+}
+
+static BH_INLINE bool try_sum(MPI_Win handle, const void *base, void *result, MPI_Count count,
+                              MPI_Datatype type, struct place place, MPI_Op op)
+{
+    struct bh_win *win = bh_win_from_handle(handle);
+    struct bh_buffer origin;
+
+    return op == MPI_SUM && win != NULL && bh_buffer_is_plain(base, count, type, &origin) &&
+           update_directly(win, &origin, place, BH_OP_SUM, base, NULL, result);
+}
+
+static BH_INLINE bool try_fetch_and_add(MPI_Win handle, const void *base, void *result,
+                                        MPI_Datatype type, int rank, MPI_Aint displacement,
+                                        MPI_Op op)
+{
+    return (uintptr_t)result > (uintptr_t)MPI_IN_PLACE &&
+           try_sum(handle, base, result, 1, type, (struct place){rank, displacement, 1, type}, op);
+}
+
 #define PLACE ((struct place){target_rank, target_disp, target_count, target_datatype})
 
 #include "mpi/rma/access.inc"

@@ -34,6 +34,24 @@ static inline int win_unlock(int rank, struct bh_win *win)
     return rank == MPI_PROC_NULL ? MPI_SUCCESS : bh_win_unlock(win, &win->targets[rank]);
 }
 
+static BH_INLINE bool is_locked(const struct bh_win *win, const struct bh_win_target *target)
+{
+    return win->epoch == BH_EPOCH_LOCK_ALL || (win->epoch == BH_EPOCH_LOCK && target->is_open);
+}
+
+static BH_INLINE bool try_flush(MPI_Win handle, int rank, enum bh_completion completion)
+{
+    struct bh_win *win = bh_win_from_handle(handle);
+
+    if (win == NULL || (unsigned)rank >= (unsigned)win->size ||
+        !is_locked(win, &win->targets[rank]) ||
+        !bh_win_flush_is_trivial(win, &win->targets[rank]))
+        return false;
+    if (completion == BH_COMPLETE_AT_TARGET)
+        bh_win_complete_stores(&win->targets[rank]);
+    return true;
+}
+
 static BH_INLINE int flush(struct bh_win *win, int rank, enum bh_completion completion)
 {
     struct bh_win_target *target;
@@ -41,8 +59,7 @@ static BH_INLINE int flush(struct bh_win *win, int rank, enum bh_completion comp
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     target = &win->targets[rank];
-    if (bh_unlikely(win->epoch != BH_EPOCH_LOCK_ALL &&
-                    (win->epoch != BH_EPOCH_LOCK || !target->is_open)))
+    if (bh_unlikely(!is_locked(win, target)))
         return bh_win_reject_no_epoch(win, target, "MPI_Win_lock or MPI_Win_lock_all");
     return bh_win_flush(win, target, completion);
 }

@@ -165,9 +165,9 @@ static void take_signal(struct bh_win *win, struct bh_peer *from, enum bh_rma_si
     struct bh_win_target *origin = &win->targets[bh_group_rank_of(win->comm->group, from)];
 
     if (signal == BH_SIGNAL_POST)
-        origin->posts++;
+        origin->signals[BH_WIN_POSTED]++;
     else if (signal == BH_SIGNAL_COMPLETE)
-        origin->completes++;
+        origin->signals[BH_WIN_COMPLETED]++;
     else if (signal == BH_SIGNAL_UNLOCK)
         bh_rma_serve_unlock(win, origin);
     else

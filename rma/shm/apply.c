@@ -1,6 +1,5 @@
 #include "rma/shm/apply.h"
 
-#include "coll/op/kernel.h"
 #include "comm/device/view.h"
 #include "runtime/proc/job.h"
 
@@ -9,23 +8,6 @@
 enum {
     SPINS_BEFORE_YIELDING = 1000
 };
-
-/* The latest look-up, which applications repeat. Basic types are never freed. */
-static struct {
-    const struct bh_datatype *basic;
-    int action;
-    bh_op_kernel *kernel;
-} latest;
-
-bh_op_kernel *bh_rma_kernel(int action, const struct bh_datatype *basic)
-{
-    if (bh_unlikely(basic != latest.basic || action != latest.action)) {
-        latest.basic = basic;
-        latest.action = action;
-        latest.kernel = bh_kernel_find((enum bh_operation)action, basic, bh_instruction_set());
-    }
-    return latest.kernel;
-}
 
 /* It makes no progress, so a frame handler may wait here: other threads log the holder's death, and
  * evict one that is frozen. */

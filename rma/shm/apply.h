@@ -7,6 +7,7 @@
 #ifndef BH_RMA_SHM_APPLY_H
 #define BH_RMA_SHM_APPLY_H
 
+#include "coll/op/kernel.h"
 #include "rma/shm/control.h"
 #include "rma/window/access.h"
 
@@ -55,7 +56,10 @@ static BH_INLINE void bh_rma_move(void *to, const void *from, size_t size)
 }
 
 /* Of an action that is an operation; NULL if that is not defined on the type. */
-bh_op_kernel *bh_rma_kernel(int action, const struct bh_datatype *basic);
+static inline bh_op_kernel *bh_rma_kernel(int action, const struct bh_datatype *basic)
+{
+    return bh_kernel_of((enum bh_operation)action, basic);
+}
 
 /* An atomic action on `count` packed elements of `unit` bytes at `at`, under the mutex. `kernel` is
  * NULL unless the action is an operation, `compare` unless it compares, and `old` unless it

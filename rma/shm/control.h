@@ -30,7 +30,27 @@ struct bh_win_control {
 
 static inline int bh_win_bit_words(const struct bh_win *win)
 {
-    return win->local_count / 64 + 1;
+    return (win->local_count >> 6) + 1;
+}
+
+/* Behind the bits, for each slot: how often the block's owner has posted to that rank, and
+ * completed. Only the owner writes them. They serve where accesses need no active messages. */
+struct bh_win_signals {
+    atomic_uint counts[BH_WIN_SIGNALS];
+};
+
+static inline size_t bh_win_signals_offset(const struct bh_win *win, int slot)
+{
+    size_t bits = (size_t)bh_win_bit_words(win) * sizeof(struct bh_win_bits);
+
+    return ((offsetof(struct bh_win_control, bits) + bits - 1) | (2 * BH_CACHE_LINE - 1)) + 1 +
+           (size_t)slot * sizeof(struct bh_win_signals);
+}
+
+static inline struct bh_win_signals *bh_win_signals_of(const struct bh_win *win,
+                                                       struct bh_win_control *control, int slot)
+{
+    return (void *)((char *)control + bh_win_signals_offset(win, slot));
 }
 
 /* What each rank tells the others when a window is made. */

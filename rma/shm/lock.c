@@ -15,7 +15,7 @@ static bool is_reader(const struct bh_win_control *control, int slot)
     return (control->bits[slot / 64].readers & bit_of(slot)) != 0;
 }
 
-static bool has_readers(const struct bh_win *win, const struct bh_win_control *control)
+static inline bool has_readers(const struct bh_win *win, const struct bh_win_control *control)
 {
     for (int i = 0; i < bh_win_bit_words(win); i++)
         if (control->bits[i].readers != 0)
@@ -45,6 +45,11 @@ static inline void wake(struct bh_win *win, struct bh_win_control *control)
     for (int i = 0; i < bh_win_bit_words(win); i++)
         if (bh_unlikely(control->bits[i].sleepers != 0))
             wake_word(win, control, i);
+}
+
+void bh_rma_lock_wake(struct bh_win *win, struct bh_win_control *control)
+{
+    wake(win, control);
 }
 
 void bh_rma_lock_release(struct bh_win *win, struct bh_win_control *control, int slot,

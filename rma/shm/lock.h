@@ -26,6 +26,9 @@ void bh_rma_lock_release(struct bh_win *win, struct bh_win_control *control, int
 /* Has the next change of the lock send the slot's process a wake-up. Try once more after this. */
 void bh_rma_lock_watch(struct bh_win_control *control, int slot);
 
+/* Sends those wake-ups, for a sequentially consistent change to anything else in the block. */
+void bh_rma_lock_wake(struct bh_win *win, struct bh_win_control *control);
+
 /* Takes the lock from failed ranks whose accesses can no longer arrive, and notes them in it. */
 void bh_rma_lock_recover(struct bh_win *win, struct bh_win_target *target);
 

@@ -115,9 +115,7 @@ static size_t round_up(size_t size, size_t alignment)
 static size_t lay_out(struct bh_win *win, const struct bh_win_member *members, size_t alignment,
                       char *base)
 {
-    size_t stride = round_up(offsetof(struct bh_win_control, bits) +
-                                 (size_t)bh_win_bit_words(win) * sizeof(struct bh_win_bits),
-                             alignof(struct bh_win_control));
+    size_t stride = round_up(bh_win_signals_offset(win, win->local_count), alignof(struct bh_win_control));
     size_t size = round_up(stride * (size_t)win->local_count, alignment);
     bool allocates = win->flavor == MPI_WIN_FLAVOR_ALLOCATE || win->flavor == MPI_WIN_FLAVOR_SHARED;
     bool has_gaps = true;
@@ -127,6 +125,7 @@ static size_t lay_out(struct bh_win *win, const struct bh_win_member *members, s
     for (int slot = 0; slot < win->local_count; slot++) {
         struct bh_win_target *target = &win->targets[win->local_ranks[slot]];
 
+        target->slot = slot;
         if (has_gaps)
             size = round_up(size, alignment);
         if (base != NULL)

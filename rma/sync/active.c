@@ -57,6 +57,41 @@ static int check_not_revoked(struct bh_win *win)
     return bh_win_check_reachable(win, bh_win_own(win));
 }
 
+static bool signals_directly(const struct bh_win *win, const struct bh_win_target *target)
+{
+    return win->shares_memory && target->control != NULL;
+}
+
+/* To a reachable rank. Only a message can need confirming. */
+static void send_signal(struct bh_win *win, struct bh_win_target *to, enum bh_win_signal signal,
+                        bool confirms)
+{
+    struct bh_win_control *own = bh_win_own(win)->control;
+
+    if (signals_directly(win, to)) {
+        bh_win_signals_of(win, own, to->slot)->counts[signal]++;
+        bh_rma_lock_wake(win, own);
+    } else {
+        bh_rma_channel_signal(bh_rma_channel_to(win, to),
+                              signal == BH_WIN_POSTED ? BH_SIGNAL_POST : BH_SIGNAL_COMPLETE,
+                              confirms);
+    }
+}
+
+/* Whether one has come that is not matched yet. A wait that may go to sleep asks to be woken. */
+static bool has_signal(const struct bh_win *win, const struct bh_win_target *from,
+                       enum bh_win_signal signal, const struct bh_win_wait *wait)
+{
+    unsigned count = from->signals[signal];
+
+    if (signals_directly(win, from)) {
+        if (wait != NULL && wait->blocking.waiter.idle_since != 0)
+            bh_rma_lock_watch(from->control, win->slot);
+        count += bh_win_signals_of(win, from->control, win->slot)->counts[signal];
+    }
+    return (int)count > 0;
+}
+
 int bh_win_post(struct bh_win *win, struct bh_group *group, int assertion)
 {
     int error = check_not_revoked(win);
@@ -72,20 +107,21 @@ int bh_win_post(struct bh_win *win, struct bh_group *group, int assertion)
         struct bh_win_target *origin = &win->targets[win->posted[i]];
 
         if (bh_win_fault(win, origin) == MPI_SUCCESS)
-            bh_rma_channel_signal(bh_rma_channel_to(win, origin), BH_SIGNAL_POST, false);
+            send_signal(win, origin, BH_WIN_POSTED, false);
     }
     return MPI_SUCCESS;
 }
 
-static bool awaits_post(struct bh_win *win, const struct bh_win_target *target)
+static bool awaits_post(struct bh_win *win, const struct bh_win_target *target,
+                        const struct bh_win_wait *wait)
 {
-    return target->posts <= 0 && bh_win_fault(win, target) == MPI_SUCCESS;
+    return !has_signal(win, target, BH_WIN_POSTED, wait) && bh_win_fault(win, target) == MPI_SUCCESS;
 }
 
 static void describe_start(const struct bh_win_wait *wait, struct bh_wait_description *description)
 {
     for (int i = 0; i < wait->win->started_count; i++)
-        if (awaits_post(wait->win, &wait->win->targets[wait->win->started[i]]))
+        if (awaits_post(wait->win, &wait->win->targets[wait->win->started[i]], NULL))
             bh_win_wait_name(description, wait->win, wait->win->started[i], BH_WIN_SYNCHRONIZES);
 }
 
@@ -95,11 +131,11 @@ static void await_posts(struct bh_win *win)
 
     bh_win_wait_begin(&wait, win, NULL, describe_start);
     for (int i = 0; i < win->started_count; i++)
-        while (awaits_post(win, &win->targets[win->started[i]]))
+        while (awaits_post(win, &win->targets[win->started[i]], &wait))
             bh_win_wait_step(&wait);
     bh_win_wait_end(&wait);
     for (int i = 0; i < win->started_count; i++)
-        win->targets[win->started[i]].posts--;
+        win->targets[win->started[i]].signals[BH_WIN_POSTED]--;
 }
 
 static void end_start(struct bh_win *win)
@@ -157,10 +193,10 @@ int bh_win_complete(struct bh_win *win)
         target->is_open = false;
         target->used_in = 0;
         error = bh_win_later_error(error, fault);
-        if (fault == MPI_SUCCESS) {
-            bh_rma_channel_signal(bh_rma_channel_to(win, target), BH_SIGNAL_COMPLETE, confirms);
+        if (fault == MPI_SUCCESS)
+            send_signal(win, target, BH_WIN_COMPLETED, confirms);
+        if (fault == MPI_SUCCESS && !signals_directly(win, target))
             win->started[signaled++] = win->started[i];
-        }
     }
     for (int i = 0; i < signaled; i++)
         error = bh_win_later_error(
@@ -173,20 +209,20 @@ int bh_win_complete(struct bh_win *win)
 static void describe_wait(const struct bh_win_wait *wait, struct bh_wait_description *description)
 {
     for (int i = 0; i < wait->win->posted_count; i++)
-        if (wait->win->targets[wait->win->posted[i]].completes <= 0)
+        if (!has_signal(wait->win, &wait->win->targets[wait->win->posted[i]], BH_WIN_COMPLETED, NULL))
             bh_win_wait_name(description, wait->win, wait->win->posted[i], BH_WIN_SYNCHRONIZES);
 }
 
 /* Whether all origins have completed, or one never will, which sets `error`. Those before `*first`
  * are known to have. */
-static bool exposure_is_over(struct bh_win *win, int *first, int *error)
+static bool exposure_is_over(struct bh_win *win, const struct bh_win_wait *wait, int *first, int *error)
 {
-    while (*first < win->posted_count && win->targets[win->posted[*first]].completes > 0)
+    while (*first < win->posted_count && has_signal(win, &win->targets[win->posted[*first]], BH_WIN_COMPLETED, wait))
         ++*first;
     *error = bh_win_check_reachable(win, bh_win_own(win));
     if (bh_comm_failed_count(win->comm) > 0)
         for (int i = *first; i < win->posted_count && *error == MPI_SUCCESS; i++)
-            if (win->targets[win->posted[i]].completes <= 0)
+            if (!has_signal(win, &win->targets[win->posted[i]], BH_WIN_COMPLETED, NULL))
                 *error = bh_win_check_reachable(win, &win->targets[win->posted[i]]);
     return *first == win->posted_count || *error != MPI_SUCCESS;
 }
@@ -200,18 +236,18 @@ int bh_win_wait(struct bh_win *win, int *flag)
         return bh_win_reject_no_epoch(win, NULL, "MPI_Win_post");
     if (flag != NULL) {
         bh_progress_test();
-        *flag = exposure_is_over(win, &first, &error);
+        *flag = exposure_is_over(win, NULL, &first, &error);
         if (!*flag)
             return MPI_SUCCESS;
     } else {
         bh_win_wait_begin(&wait, win, NULL, describe_wait);
-        while (!exposure_is_over(win, &first, &error))
+        while (!exposure_is_over(win, &wait, &first, &error))
             bh_win_wait_step(&wait);
         bh_win_wait_end(&wait);
     }
     /* After a fault this leaves debts, which the living origins' late signals pay. */
     for (int i = 0; i < win->posted_count; i++)
-        win->targets[win->posted[i]].completes--;
+        win->targets[win->posted[i]].signals[BH_WIN_COMPLETED]--;
     free(win->posted);
     win->posted = NULL;
     return error;

@@ -109,7 +109,7 @@ int bh_win_flush_all(struct bh_win *win, enum bh_completion completion)
     int error = MPI_SUCCESS;
 
     if (completion == BH_COMPLETE_AT_TARGET) {
-        atomic_thread_fence(memory_order_seq_cst); /* as in bh_win_flush */
+        atomic_thread_fence(memory_order_seq_cst); /* as in bh_win_complete_stores */
         win->generation++;
     }
     if (bh_list_is_empty(&win->unconfirmed))

@@ -40,7 +40,7 @@ static BH_COLD int wait_on_node(struct bh_win *win, struct bh_win_target *target
     return error;
 }
 
-static int wait_for_grant(struct bh_win *win, struct bh_win_target *target, enum bh_lock_mode mode)
+static __attribute__((noinline)) int wait_for_grant(struct bh_win *win, struct bh_win_target *target, enum bh_lock_mode mode)
 {
     struct bh_rma_channel *channel = bh_rma_channel_to(win, target);
     struct bh_win_wait wait;
@@ -74,7 +74,7 @@ static void begin_release(struct bh_win *win, struct bh_win_target *target)
 
 /* On this node, once the accesses are complete. A revoke may have cut them short, so the lock then
  * stays taken, and those who have not heard of the revoke wait until they do. */
-static int end_release(struct bh_win *win, struct bh_win_target *target)
+static BH_INLINE int end_release(struct bh_win *win, struct bh_win_target *target)
 {
     enum bh_lock_mode mode = target->lock;
     bool is_remote = holds_remotely(target);
@@ -111,8 +111,9 @@ static BH_COLD int report_dead_holder(struct bh_win *win, struct bh_win_target *
                     bh_peer_name(peer).text, bh_win_rank_of(win, target));
 }
 
-static inline int acquire(struct bh_win *win, struct bh_win_target *target, enum bh_lock_mode mode)
+static BH_INLINE int acquire(struct bh_win *win, struct bh_win_target *target, enum bh_lock_mode mode)
 {
+    struct bh_dead_holders dead;
     int error = MPI_SUCCESS;
 
     target->lock = BH_LOCK_PENDING;
@@ -121,7 +122,10 @@ static inline int acquire(struct bh_win *win, struct bh_win_target *target, enum
     } else {
         if (bh_unlikely(!bh_rma_lock_try(win, target->control, win->rank, win->slot, mode, false)))
             error = wait_on_node(win, target, mode);
-        target->dead_holders = bh_rma_lock_dead_holders(target->control);
+        dead = bh_rma_lock_dead_holders(target->control);
+        /* Stored as halves each time, it would hold up the comparison below. */
+        if (bh_unlikely(dead.exclusive != 0 || dead.shared != 0))
+            target->dead_holders = dead;
     }
     target->lock = error == MPI_SUCCESS ? mode : BH_LOCK_NONE;
     if (bh_unlikely(error != MPI_SUCCESS))
@@ -148,7 +152,7 @@ int bh_win_lock(struct bh_win *win, struct bh_win_target *target, enum bh_lock_m
     bh_progress_check();
     error = bh_win_check_reachable(win, target);
     win->opening_has_failed = error != MPI_SUCCESS;
-    if (error == MPI_SUCCESS)
+    if (error == MPI_SUCCESS && win->epoch != BH_EPOCH_NONE)
         error = bh_win_check_can_open(win, BH_EPOCH_LOCK);
     if (error == MPI_SUCCESS && target->is_open)
         error = bh_error(MPI_ERR_RMA_SYNC, "this process has locked rank %d already",
@@ -179,6 +183,9 @@ int bh_win_unlock(struct bh_win *win, struct bh_win_target *target)
         error = bh_win_check_reachable(win, target);
         begin_release(win, target);
         target->used_in = 0;
+    } else if (target->lock != BH_LOCK_NONE && bh_win_flush_is_trivial(win, target)) {
+        error = MPI_SUCCESS;
+        target->used_in = 0; /* the release orders the stores */
     } else {
         error = bh_win_flush(win, target, BH_COMPLETE_AT_TARGET);
     }

@@ -45,6 +45,27 @@ int bh_win_await_channel(struct bh_rma_channel *channel, enum bh_completion comp
 
 int bh_win_flush_channel(struct bh_rma_channel *channel, enum bh_completion completion);
 
+/* Orders direct stores before whatever this process loads next. */
+static BH_INLINE void bh_win_complete_stores(struct bh_win_target *target)
+{
+    target->used_in = 0;
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+/* Whether a flush has nothing to do but that: the target is mapped and reachable, and no progress
+ * is due. If so, this counts as one. */
+static BH_INLINE bool bh_win_flush_is_trivial(struct bh_win *win,
+                                              const struct bh_win_target *target)
+{
+    /* Relaxed: as in bh_progress_check. */
+    if (target->direct_size == 0 || target->is_gone || win->is_served ||
+        (win->quiet_calls + 1) % BH_WIN_CALLS_BETWEEN_ROUNDS == 0 ||
+        atomic_load_explicit(&bh_wakeup_pending, memory_order_relaxed))
+        return false;
+    win->quiet_calls++;
+    return true;
+}
+
 /* Fails if the target has, whether or not anything was outstanding. */
 static inline int bh_win_flush(struct bh_win *win, struct bh_win_target *target,
                                enum bh_completion completion)
@@ -52,15 +73,12 @@ static inline int bh_win_flush(struct bh_win *win, struct bh_win_target *target,
     struct bh_rma_channel *channel = target->channel;
     int error = MPI_SUCCESS;
 
-    /* Orders direct stores before whatever this process loads next. */
     if (completion == BH_COMPLETE_AT_TARGET)
-        atomic_thread_fence(memory_order_seq_cst);
+        bh_win_complete_stores(target);
     if (channel != NULL && !bh_list_is_empty(&channel->unconfirmed_link))
         error = bh_win_flush_channel(channel, completion);
     else
         bh_win_progress(win);
-    if (completion == BH_COMPLETE_AT_TARGET)
-        target->used_in = 0;
     return error != MPI_SUCCESS ? error : bh_win_check_reachable(win, target);
 }
 

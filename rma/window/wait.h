@@ -43,15 +43,15 @@ static inline void bh_win_wait_end(struct bh_win_wait *wait)
 void bh_win_wait_name(struct bh_wait_description *description, const struct bh_win *win, int rank,
                       struct bh_dependency role);
 
+enum {
+    BH_WIN_CALLS_BETWEEN_ROUNDS = 128
+};
+
 /* For a synchronization that need not wait. Applications poll in loops of such calls, so each looks
  * for faults, and some also make progress and give way to ranks that share the core. */
 static inline void bh_win_progress(struct bh_win *win)
 {
-    enum {
-        CALLS_BETWEEN_ROUNDS = 128
-    };
-
-    if (bh_unlikely(++win->quiet_calls % CALLS_BETWEEN_ROUNDS == 0))
+    if (bh_unlikely(++win->quiet_calls % BH_WIN_CALLS_BETWEEN_ROUNDS == 0))
         bh_progress_test();
     else if (win->is_served)
         bh_progress();

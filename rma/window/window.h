@@ -23,6 +23,13 @@ enum bh_lock_mode {
     BH_LOCK_PENDING
 };
 
+/* What the two sides of MPI_Win_start tell each other. */
+enum bh_win_signal {
+    BH_WIN_POSTED,
+    BH_WIN_COMPLETED,
+    BH_WIN_SIGNALS
+};
+
 /* The latest ranks, plus one, that failed while they held a lock; or 0. */
 struct bh_dead_holders {
     uint32_t exclusive, shared;
@@ -44,7 +51,8 @@ struct bh_win_target {
     struct bh_peer *peer;
     struct bh_rma_channel *channel; /* for active messages, once used */
     uint64_t address, transport_epoch;
-    int posts, completes; /* that have come from it, and are not matched yet */
+    int slot;                         /* with `control` */
+    unsigned signals[BH_WIN_SIGNALS]; /* that came from it as messages, less all that were matched */
     struct bh_dead_holders dead_holders, reported_holders;
 };
 

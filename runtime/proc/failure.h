@@ -6,6 +6,9 @@
 
 #include "runtime/proc/peer.h"
 
+/* For this long after a death the survivors need their cores, so work that can wait does. */
+#define BH_RECOVERY_TIME (5 * BH_MILLISECOND)
+
 /* How the failure was first detected, by any process. */
 enum bh_detection_source {
     BH_DETECTED_BY_LIVENESS,   /* the kernel released its liveness futex */

@@ -16,6 +16,7 @@
 #include "cli/run/process/process.h"
 #include "cli/run/process/reaper.h"
 #include "cli/run/process/task.h"
+#include "runtime/proc/failure.h"
 #include "runtime/util/assert.h"
 #include "runtime/util/settings.h"
 #include "runtime/util/trace.h"
@@ -340,10 +341,17 @@ void bh_supervisor_on_notification(const struct bh_notification *notification)
 
 static void reap_children(void)
 {
+    bool has_paused = false;
     int wait_status;
     pid_t pid;
 
     while ((pid = waitpid(-1, &wait_status, WNOHANG)) > 0) {
+        /* The ranks find a death themselves, and reporting it would take a core from them. */
+        if (WIFSIGNALED(wait_status) && bh_proc_table.uses_mpi && !bh_proc_table.ending &&
+            !has_paused) {
+            nanosleep(&(struct timespec){.tv_nsec = BH_RECOVERY_TIME}, NULL);
+            has_paused = true;
+        }
         bh_notify_server_drain();
         if (!bh_task_on_reaped(pid, wait_status))
             supervisor.backend->reaped(pid, wait_status);

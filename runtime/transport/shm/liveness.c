@@ -104,6 +104,15 @@ static void on_failure(void)
         wake_watcher();
 }
 
+/* Finding the next successor would take a core from the recovery. Meanwhile its death shows in its
+ * control connections, and to the ranks that wait for it. */
+static void stand_aside(void)
+{
+    for (int64_t end = bh_now() + BH_RECOVERY_TIME, left;
+         !watcher.stopping && (left = end - bh_now()) > 0;)
+        bh_futex_wait(&watcher.idle_futex, 0, left);
+}
+
 /* Returns when `peer` has ended or is no longer the one to watch. */
 static void watch(struct bh_peer *peer, struct bh_segment *segment)
 {
@@ -117,6 +126,8 @@ static void watch(struct bh_peer *peer, struct bh_segment *segment)
         bh_futex_wait(&segment->liveness, liveness, RECHECK);
     }
     set_watched(NULL);
+    if (peer->dead)
+        stand_aside();
     bh_segment_unmap(segment);
 }
 

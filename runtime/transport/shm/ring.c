@@ -4,6 +4,7 @@
  * other rings in turn, and all of them before it sleeps. */
 #include "runtime/transport/shm/ring.h"
 
+#include "runtime/proc/failure.h"
 #include "runtime/proc/job.h"
 #include "runtime/transport/shm/crossover.h"
 #include "runtime/util/assert.h"
@@ -11,6 +12,7 @@
 #include "runtime/util/trace.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -28,6 +30,14 @@ enum {
     VISITS_PER_REVIEW = 16
 };
 
+/* A mapping that is no longer in use. */
+struct retired {
+    struct retired *next;
+    void *memory;
+    size_t size;
+    bool is_own; /* part of this rank's segment, which outlives the mapping */
+};
+
 /* `next` of a reader without a ring. */
 static struct bh_cell empty_cell;
 
@@ -39,6 +49,8 @@ static struct {
     unsigned announcements_seen;
     int looks_until_review;
     unsigned next_visit;
+    struct retired *retired;
+    int64_t retired_at; /* the first of them */
     struct bh_ring_reader readers[BH_SEGMENT_SLOTS]; /* set up for `words` words of bits */
 } rings;
 
@@ -120,11 +132,33 @@ bool bh_ring_prefetch(void)
     return true;
 }
 
+/* Unmapping takes as long as a round of agreement, so a later review does it. */
+static void retire(void *memory, size_t size, bool is_own)
+{
+    if (rings.retired == NULL)
+        rings.retired_at = bh_now();
+    rings.retired =
+        bh_memdup(&(struct retired){rings.retired, memory, size, is_own}, sizeof *rings.retired);
+}
+
+static void unmap_retired(void)
+{
+    while (rings.retired != NULL) {
+        struct retired *first = rings.retired;
+
+        if (first->is_own)
+            madvise(first->memory, first->size, MADV_REMOVE);
+        munmap(first->memory, first->size);
+        rings.retired = first->next;
+        free(first);
+    }
+}
+
 void bh_ring_close(struct bh_ring_writer *writer)
 {
     bh_list_remove(&writer->prefetch_link);
-    munmap(writer->ring, ring_size(writer->capacity));
-    bh_segment_unmap(writer->segment);
+    retire(writer->ring, ring_size(writer->capacity), false);
+    retire(writer->segment, sizeof *writer->segment, false);
     *writer = (struct bh_ring_writer){0};
 }
 
@@ -197,7 +231,7 @@ int bh_ring_active_count(void)
     return count;
 }
 
-static void retire_idle_rings(void)
+static void deactivate_idle_rings(void)
 {
     bool are_many = bh_ring_active_count() > ALWAYS_ACTIVE;
 
@@ -218,13 +252,15 @@ static void retire_idle_rings(void)
 static __attribute__((noinline)) void review(void)
 {
     rings.looks_until_review = REVIEW_INTERVAL;
+    if (rings.retired != NULL && bh_now() - rings.retired_at > BH_RECOVERY_TIME)
+        unmap_retired();
     if (rings.slots <= ALWAYS_ACTIVE) {
         bh_ring_wake_all();
         return;
     }
     for (int i = 0; i < VISITS_PER_REVIEW; i++)
         wake_if_written(rings.next_visit++ % rings.slots);
-    retire_idle_rings();
+    deactivate_idle_rings();
 }
 
 static __attribute__((noinline)) void take_frames(struct bh_ring_reader *reader)
@@ -274,12 +310,10 @@ void bh_ring_drain(struct bh_peer *peer)
 void bh_ring_forget(struct bh_peer *peer)
 {
     struct bh_ring_reader *reader = peer->ring_reader;
-    size_t size = ring_size(bh_own_segment->ring_bytes);
 
     if (reader == NULL)
         return;
-    munmap(reader->ring, size);
-    bh_segment_discard_slot((unsigned)(reader - rings.readers), size);
+    retire(reader->ring, ring_size(bh_own_segment->ring_bytes), true);
     *reader = (struct bh_ring_reader){.next = &empty_cell, .peer = peer};
     peer->ring_reader = NULL;
 }
@@ -292,5 +326,6 @@ void bh_ring_fini(void)
         munmap(rings.readers[slot].ring, ring_size(bh_own_segment->ring_bytes));
         rings.readers[slot].peer->ring_reader = NULL;
     }
+    unmap_retired();
     rings.slots = rings.words = 0;
 }

@@ -156,7 +156,7 @@ static inline bool bh_ring_has_frame(const struct bh_ring_reader *reader)
 }
 
 /* These two are for a ring that has a frame. */
-static inline const void *bh_ring_next_payload(const struct bh_ring_reader *reader)
+static BH_INLINE const void *bh_ring_next_payload(const struct bh_ring_reader *reader)
 {
     struct bh_cell *cell = reader->next;
 

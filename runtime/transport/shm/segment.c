@@ -170,9 +170,3 @@ void *bh_segment_map_slot(int fd, unsigned slot, size_t size)
                bh_explain_errno(failure));
     return map(fd < 0 ? own.fd : fd, slot_offset(slot, size), size);
 }
-
-void bh_segment_discard_slot(unsigned slot, size_t size)
-{
-    fallocate(own.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)slot_offset(slot, size),
-              (off_t)size);
-}

@@ -64,9 +64,6 @@ void bh_segment_unmap(struct bh_segment *segment);
  * of the own one. */
 void *bh_segment_map_slot(int fd, unsigned slot, size_t size);
 
-/* Gives the memory of a slot of the own segment back. */
-void bh_segment_discard_slot(unsigned slot, size_t size);
-
 size_t bh_page_round_up(size_t size);
 
 #endif
