@@ -190,9 +190,9 @@ void bh_op_combine(const struct bh_op *op, struct bh_datatype *type, void *out, 
     else if (type->predefined && type->contiguous)
         bh_kernel_of(op->operation, type->basic)(out, left, right, count);
     else if (type->contiguous)
-        bh_kernel_of(op->operation, type->basic)(displace(out, type->true_lb), displace(left, type->true_lb),
-                                   displace(right, type->true_lb),
-                                   count * (type->size / type->basic->size));
+        bh_kernel_of(op->operation, type->basic)(
+            displace(out, type->true_lb), displace(left, type->true_lb),
+            displace(right, type->true_lb), count * (type->size / type->basic->size));
     else
         combine_in_stages(bh_kernel_of(op->operation, type->basic), &result, &a, &b);
 }

@@ -44,7 +44,8 @@ int bh_handle_take_unused(struct bh_handle_pool *pool)
             bh_die("the program holds %d MPI objects, which is the limit; free some",
                    BH_HANDLE_BLOCKS * BH_HANDLES_PER_BLOCK);
         if (block > 0)
-            bh_handle_blocks[block] = bh_alloc(BH_HANDLES_PER_BLOCK * sizeof(struct bh_handle_slot));
+            bh_handle_blocks[block] =
+                bh_alloc(BH_HANDLES_PER_BLOCK * sizeof(struct bh_handle_slot));
         pool->next_unused = block * BH_HANDLES_PER_BLOCK;
     }
     return pool->next_unused++;

@@ -98,8 +98,12 @@ int bh_sendrecv_run(const struct bh_envelope *send, const struct bh_envelope *re
                     MPI_Status *status)
 {
     struct sendrecv sendrecv;
-    int error = begin(&sendrecv, NULL, send, receive, replace);
+    int error;
 
+    bh_progress_check();
+    if (bh_send_try(send->comm, &send->buffer, send->member, send->tag, NULL) != NULL)
+        return bh_p2p_run(receive, status);
+    error = begin(&sendrecv, NULL, send, receive, replace);
     if (error != MPI_SUCCESS)
         return error;
     error = bh_request_wait(&sendrecv.request);

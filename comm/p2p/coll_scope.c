@@ -38,8 +38,8 @@ static BH_INLINE const struct bh_peer *find_failed(struct bh_comm *comm, struct 
     return NULL;
 }
 
-static BH_INLINE int begin(struct bh_coll_scope *collective, struct bh_comm *comm, struct bh_group *subgroup,
-                 int tag)
+static BH_INLINE int begin(struct bh_coll_scope *collective, struct bh_comm *comm,
+                           struct bh_group *subgroup, int tag)
 {
     const struct bh_peer *failed;
 

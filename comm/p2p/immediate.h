@@ -14,8 +14,9 @@ static inline bool bh_may_send_eager(const struct bh_send_queue *queue, size_t s
 }
 
 /* Returns the receiver, or NULL. */
-static BH_INLINE struct bh_peer *bh_send_try(struct bh_comm *comm, const struct bh_buffer *buffer, int member,
-                                  int tag, const struct bh_coll_scope *collective)
+static BH_INLINE struct bh_peer *bh_send_try(struct bh_comm *comm, const struct bh_buffer *buffer,
+                                             int member, int tag,
+                                             const struct bh_coll_scope *collective)
 {
     size_t size = bh_buffer_size(buffer);
     struct bh_send_queue *queue;
@@ -39,9 +40,9 @@ static BH_INLINE struct bh_peer *bh_send_try(struct bh_comm *comm, const struct 
     if (bh_unlikely(room == NULL))
         return NULL;
     bh_payload_pack_for(queue->endpoint, buffer, 0, room, size);
-    bh_ring_commit(writer,
-                   &(struct bh_frame){comm->context, bh_match_bits_to(comm, member, tag, collective),
-                                      (uint32_t)size, BH_FRAME_EAGER});
+    bh_ring_commit(writer, &(struct bh_frame){comm->context,
+                                              bh_match_bits_to(comm, member, tag, collective),
+                                              (uint32_t)size, BH_FRAME_EAGER});
     queue->credit -= bh_credit_cost(size);
     queue->eager_sent++;
     return peer;

@@ -197,7 +197,7 @@ static BH_INLINE void bh_payload_pack_for(struct bh_endpoint *endpoint,
 }
 
 static BH_INLINE void bh_payload_unpack(const struct bh_buffer *buffer, size_t offset,
-                                     const void *payload, size_t size)
+                                        const void *payload, size_t size)
 {
     if (bh_likely(buffer->type->contiguous))
         bh_copy_bytes(bh_buffer_contiguous(buffer, offset), payload, size);

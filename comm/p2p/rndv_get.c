@@ -45,8 +45,8 @@ void bh_rndv_get_prepare(struct bh_transfer *transfer, struct bh_endpoint *endpo
     }
     transfer->slot = bh_outbox_take(transfer->size);
     if (transfer->slot != 0)
-        bh_payload_pack_for(endpoint, &transfer->buffer, 0, bh_outbox_bytes(bh_own_segment, transfer->slot),
-                        transfer->size);
+        bh_payload_pack_for(endpoint, &transfer->buffer, 0,
+                            bh_outbox_bytes(bh_own_segment, transfer->slot), transfer->size);
 }
 
 struct bh_remote_address bh_rndv_get_source(const struct bh_transfer *transfer,

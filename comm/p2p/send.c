@@ -13,8 +13,8 @@ static size_t eager_limit_of(const struct bh_transfer *transfer, const struct bh
 }
 
 /* False if the endpoint has no room. */
-static bool send_eager(struct bh_endpoint *endpoint, const struct bh_buffer *buffer,
-                                    size_t size, uint64_t context, uint64_t match_bits)
+static bool send_eager(struct bh_endpoint *endpoint, const struct bh_buffer *buffer, size_t size,
+                       uint64_t context, uint64_t match_bits)
 {
     void *room = bh_endpoint_reserve(endpoint, size);
 

@@ -60,7 +60,7 @@ int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype handl
     if (type == NULL)
         return bh_error(MPI_ERR_TYPE, "the datatype of %s is %s", name,
                         handle == MPI_DATATYPE_NULL ? "MPI_DATATYPE_NULL"
-                                                  : "not a datatype, or was freed");
+                                                    : "not a datatype, or was freed");
     if (!type->committed)
         return bh_error(MPI_ERR_TYPE, "the datatype of %s is not committed; see MPI_Type_commit",
                         name);

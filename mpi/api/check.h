@@ -67,7 +67,7 @@ static BH_INLINE bool bh_buffer_is_plain(const void *base, MPI_Count count, MPI_
 }
 
 static BH_INLINE int bh_check_buffer(const void *base, MPI_Count count, MPI_Datatype type,
-                                  const char *name, struct bh_buffer *buffer)
+                                     const char *name, struct bh_buffer *buffer)
 {
     if (bh_likely(bh_buffer_is_plain(base, count, type, buffer)))
         return MPI_SUCCESS;

@@ -56,7 +56,7 @@ static int check_irregular(const struct side *side, int count, const char *name,
 
 /* Checks a side of `count` blocks. */
 static BH_INLINE int check_side(const struct side *side, int count, const char *name,
-                             struct bh_blocks *blocks)
+                                struct bh_blocks *blocks)
 {
     if (side->form != FORM_REGULAR)
         return check_irregular(side, count, name, blocks);

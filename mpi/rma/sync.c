@@ -44,8 +44,7 @@ static BH_INLINE bool try_flush(MPI_Win handle, int rank, enum bh_completion com
     struct bh_win *win = bh_win_from_handle(handle);
 
     if (win == NULL || (unsigned)rank >= (unsigned)win->size ||
-        !is_locked(win, &win->targets[rank]) ||
-        !bh_win_flush_is_trivial(win, &win->targets[rank]))
+        !is_locked(win, &win->targets[rank]) || !bh_win_flush_is_trivial(win, &win->targets[rank]))
         return false;
     if (completion == BH_COMPLETE_AT_TARGET)
         bh_win_complete_stores(&win->targets[rank]);

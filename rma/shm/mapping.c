@@ -115,7 +115,8 @@ static size_t round_up(size_t size, size_t alignment)
 static size_t lay_out(struct bh_win *win, const struct bh_win_member *members, size_t alignment,
                       char *base)
 {
-    size_t stride = round_up(bh_win_signals_offset(win, win->local_count), alignof(struct bh_win_control));
+    size_t stride =
+        round_up(bh_win_signals_offset(win, win->local_count), alignof(struct bh_win_control));
     size_t size = round_up(stride * (size_t)win->local_count, alignment);
     bool allocates = win->flavor == MPI_WIN_FLAVOR_ALLOCATE || win->flavor == MPI_WIN_FLAVOR_SHARED;
     bool has_gaps = true;

@@ -115,7 +115,8 @@ int bh_win_post(struct bh_win *win, struct bh_group *group, int assertion)
 static bool awaits_post(struct bh_win *win, const struct bh_win_target *target,
                         const struct bh_win_wait *wait)
 {
-    return !has_signal(win, target, BH_WIN_POSTED, wait) && bh_win_fault(win, target) == MPI_SUCCESS;
+    return !has_signal(win, target, BH_WIN_POSTED, wait) &&
+           bh_win_fault(win, target) == MPI_SUCCESS;
 }
 
 static void describe_start(const struct bh_win_wait *wait, struct bh_wait_description *description)
@@ -209,15 +210,18 @@ int bh_win_complete(struct bh_win *win)
 static void describe_wait(const struct bh_win_wait *wait, struct bh_wait_description *description)
 {
     for (int i = 0; i < wait->win->posted_count; i++)
-        if (!has_signal(wait->win, &wait->win->targets[wait->win->posted[i]], BH_WIN_COMPLETED, NULL))
+        if (!has_signal(wait->win, &wait->win->targets[wait->win->posted[i]], BH_WIN_COMPLETED,
+                        NULL))
             bh_win_wait_name(description, wait->win, wait->win->posted[i], BH_WIN_SYNCHRONIZES);
 }
 
 /* Whether all origins have completed, or one never will, which sets `error`. Those before `*first`
  * are known to have. */
-static bool exposure_is_over(struct bh_win *win, const struct bh_win_wait *wait, int *first, int *error)
+static bool exposure_is_over(struct bh_win *win, const struct bh_win_wait *wait, int *first,
+                             int *error)
 {
-    while (*first < win->posted_count && has_signal(win, &win->targets[win->posted[*first]], BH_WIN_COMPLETED, wait))
+    while (*first < win->posted_count &&
+           has_signal(win, &win->targets[win->posted[*first]], BH_WIN_COMPLETED, wait))
         ++*first;
     *error = bh_win_check_reachable(win, bh_win_own(win));
     if (bh_comm_failed_count(win->comm) > 0)

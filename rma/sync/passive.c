@@ -40,7 +40,8 @@ static BH_COLD int wait_on_node(struct bh_win *win, struct bh_win_target *target
     return error;
 }
 
-static __attribute__((noinline)) int wait_for_grant(struct bh_win *win, struct bh_win_target *target, enum bh_lock_mode mode)
+static __attribute__((noinline)) int
+wait_for_grant(struct bh_win *win, struct bh_win_target *target, enum bh_lock_mode mode)
 {
     struct bh_rma_channel *channel = bh_rma_channel_to(win, target);
     struct bh_win_wait wait;
@@ -111,7 +112,8 @@ static BH_COLD int report_dead_holder(struct bh_win *win, struct bh_win_target *
                     bh_peer_name(peer).text, bh_win_rank_of(win, target));
 }
 
-static BH_INLINE int acquire(struct bh_win *win, struct bh_win_target *target, enum bh_lock_mode mode)
+static BH_INLINE int acquire(struct bh_win *win, struct bh_win_target *target,
+                             enum bh_lock_mode mode)
 {
     struct bh_dead_holders dead;
     int error = MPI_SUCCESS;

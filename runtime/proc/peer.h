@@ -15,12 +15,12 @@ struct bh_failure;
 
 struct bh_peer {
     /* Under the library lock. */
-    struct bh_endpoint *endpoint;     /* runtime/transport/endpoint.h: its transport, once used */
+    struct bh_endpoint *endpoint;       /* runtime/transport/endpoint.h: its transport, once used */
     struct bh_ring_reader *ring_reader; /* runtime/transport/shm/ring.h: while it has a ring here */
-    struct bh_send_queue *send_queue; /* comm/: its queues, once used */
-    int64_t credits_to_return;        /* comm/: for its messages that were received */
-    uint64_t eager_received;          /* comm/: how many eager messages have come from it */
-    bool failed;                      /* the lock holder has processed its failure */
+    struct bh_send_queue *send_queue;   /* comm/: its queues, once used */
+    int64_t credits_to_return;          /* comm/: for its messages that were received */
+    uint64_t eager_received;            /* comm/: how many eager messages have come from it */
+    bool failed;                        /* the lock holder has processed its failure */
 
     bh_peer_id id;
     int rank;  /* in its own job's world */

@@ -50,7 +50,7 @@ static struct {
     int looks_until_review;
     unsigned next_visit;
     struct retired *retired;
-    int64_t retired_at; /* the first of them */
+    int64_t retired_at;                              /* the first of them */
     struct bh_ring_reader readers[BH_SEGMENT_SLOTS]; /* set up for `words` words of bits */
 } rings;
 
@@ -284,7 +284,8 @@ bool bh_ring_poll(void)
         /* Relaxed: bh_ring_has_frame orders what follows. */
         for (uint64_t bits = atomic_load_explicit(&own->active[word], memory_order_relaxed);
              bits != 0; bits &= bits - 1) {
-            struct bh_ring_reader *reader = &rings.readers[word * 64 + (unsigned)__builtin_ctzll(bits)];
+            struct bh_ring_reader *reader =
+                &rings.readers[word * 64 + (unsigned)__builtin_ctzll(bits)];
 
             rings.looks_until_review--;
             if (bh_ring_has_frame(reader)) {
@@ -303,7 +304,8 @@ void bh_ring_drain(struct bh_peer *peer)
     discover();
     reader = peer->ring_reader;
     /* One lap at most, since an evicted writer may still be running. */
-    for (int taken = 0; reader != NULL && taken < BH_RING_CELLS && bh_ring_has_frame(reader); taken++)
+    for (int taken = 0; reader != NULL && taken < BH_RING_CELLS && bh_ring_has_frame(reader);
+         taken++)
         take_frame(reader);
 }
 

@@ -18,6 +18,8 @@
 #define NAME_FORMAT "bulkhead-%016" PRIx64
 
 enum {
+    LEAST_RING_BYTES = 32 << 10,
+    USUAL_RING_BYTES = 256 << 10,
     ALL_RINGS_BYTES = 8 << 20
 };
 
@@ -39,8 +41,8 @@ size_t bh_page_round_up(size_t size)
  * large as that. But every pair may come to use one, so rings shrink as the node's ranks grow. */
 static uint32_t choose_ring_bytes(int node_size)
 {
-    long wanted = 2 * sysconf(_SC_LEVEL2_CACHE_SIZE);
-    uint32_t bytes = node_size <= 32 ? 256 << 10 : node_size <= 96 ? 64 << 10 : 32 << 10;
+    long level2 = sysconf(_SC_LEVEL2_CACHE_SIZE), wanted = BH_MAX(2 * level2, USUAL_RING_BYTES);
+    uint32_t bytes = LEAST_RING_BYTES;
 
     while (bytes < wanted && INT64_C(2) * bytes * BH_MAX(node_size, 2) <= ALL_RINGS_BYTES)
         bytes *= 2;

@@ -106,7 +106,7 @@ static void a_run_of_contiguous_writes_does_not_wait(void)
     CHECK_OK(MPI_File_read_at_all(file, next * (MPI_Offset)sizeof read, read, WRITES, MPI_INT,
                                   MPI_STATUS_IGNORE));
     for (int i = 0; i < WRITES; i++)
-        CHECK_EQUAL(read[i], next * WRITES + i);
+        CHECK_EQ(read[i], next * WRITES + i);
     CHECK_OK(MPI_Comm_free(&node));
     CHECK_OK(MPI_File_close(&file));
 }
@@ -398,6 +398,8 @@ static void finalize_closes_what_is_open(void)
 static const struct test_case cases[] = {
     TEST_CASE(pointers_follow_the_view),
     TEST_CASE(shared_pointer_needs_no_call_of_its_holder),
+    TEST_CASE(a_run_of_contiguous_writes_does_not_wait),
+    TEST_CASE(ranks_agree_on_where_a_run_ends),
     TEST_CASE(sequential_files_take_ordered_writes),
     TEST_CASE(external32_scales_the_view),
     TEST_CASE(the_application_may_convert),

@@ -1,6 +1,8 @@
 /* A ring's writer against a reader that lags by seeded amounts, across the wrap of its positions.
  */
 #include "runtime/transport/shm/ring.h"
+#include "runtime/proc/failure.h"
+#include "runtime/progress/progress.h"
 #include "test/unit/expect.h"
 
 enum {
@@ -92,6 +94,29 @@ static void poll_for_a_while(void)
         bh_ring_poll();
 }
 
+/* `own` is the latest of this rank's rings to itself. */
+static void waits_for_one_ring_leave_turns_to_the_others(struct bh_ring_writer *own)
+{
+    int found = 0;
+
+    EXPECT(!bh_wait_for_frame(bh_self->ring_reader));
+    write_empty_frame(own);
+    for (int i = 0; i < 320; i++)
+        found += bh_wait_for_frame(bh_self->ring_reader);
+    EXPECT(found == 310);
+}
+
+static void a_forgotten_ring_is_freed_after_the_recovery(const struct bh_ring_writer *own)
+{
+    int64_t start = bh_now();
+
+    bh_ring_forget(bh_self);
+    EXPECT(bh_self->ring_reader == NULL);
+    while (own->ring->cells[0].sequence != 0)
+        EXPECT(!bh_ring_poll());
+    EXPECT(bh_now() - start > BH_RECOVERY_TIME);
+}
+
 static void idle_rings_are_not_polled(void)
 {
     enum {
@@ -124,6 +149,8 @@ static void idle_rings_are_not_polled(void)
     *last->active = 0;
     poll_for_a_while();
     EXPECT(received == WRITERS + 3);
+    waits_for_one_ring_leave_turns_to_the_others(last);
+    a_forgotten_ring_is_freed_after_the_recovery(last);
     bh_ring_fini();
 }
 

@@ -1,0 +1,93 @@
+/* Blocking receives whose message may be the next frame in its sender's ring. Each case repeats,
+ * since some receives never look there. */
+#include "ring.h"
+
+enum {
+    ROUNDS = 300,
+    TAG = 5,
+    OTHER_TAG
+};
+
+static void send_right(int value, int tag, MPI_Comm comm)
+{
+    CHECK_OK(MPI_Send(&value, 1, MPI_INT, right(), tag, comm));
+}
+
+static int receive_left(int tag, int expected_tag, MPI_Comm comm)
+{
+    MPI_Status status;
+    int value = -1;
+
+    CHECK_OK(MPI_Recv(&value, 1, MPI_INT, left(), tag, comm, &status));
+    CHECK_STATUS(status, left(), expected_tag, sizeof value);
+    return value;
+}
+
+static void other_messages_are_passed_over(void)
+{
+    MPI_Comm other;
+
+    CHECK_OK(MPI_Comm_dup(test_comm, &other));
+    for (int round = 0; round < ROUNDS; round++) {
+        MPI_Comm comm = round % 2 == 0 ? test_comm : other;
+        int tag = round % 2 == 0 ? OTHER_TAG : TAG;
+
+        send_right(-round, tag, comm);
+        send_right(round, TAG, test_comm);
+        CHECK_EQ(receive_left(TAG, TAG, test_comm), round);
+        CHECK_EQ(receive_left(MPI_ANY_TAG, tag, comm), -round);
+    }
+    CHECK_OK(MPI_Comm_free(&other));
+}
+
+static void any_tag_takes_no_message_of_a_collective(void)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        int value = test_rank == 0 ? -round : 1;
+        MPI_Request request;
+
+        if (test_rank == 1)
+            CHECK_EQ(receive_left(MPI_ANY_TAG, round, test_comm), round);
+        CHECK_OK(MPI_Ibcast(&value, 1, MPI_INT, 0, test_comm, &request));
+        if (test_rank == 0)
+            send_right(round, round, test_comm);
+        CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        CHECK_EQ(value, -round);
+        barrier();
+    }
+}
+
+static void an_earlier_receive_goes_first(void)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        MPI_Request request;
+        int first = -1;
+
+        CHECK_OK(MPI_Irecv(&first, 1, MPI_INT, MPI_ANY_SOURCE, TAG, test_comm, &request));
+        send_right(round, TAG, test_comm);
+        send_right(-round, TAG, test_comm);
+        CHECK_EQ(receive_left(TAG, TAG, test_comm), -round);
+        CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        CHECK_EQ(first, round);
+    }
+}
+
+static void a_long_message_is_truncated(void)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        int out[2] = {round, round}, in[2] = {-1, -1};
+
+        CHECK_CLASS(MPI_Sendrecv(out, 2, MPI_INT, right(), TAG, in, 1, MPI_INT, left(), TAG,
+                                 test_comm, MPI_STATUS_IGNORE),
+                    MPI_ERR_TRUNCATE);
+        CHECK(in[0] == round && in[1] == -1);
+    }
+}
+
+static const struct test_case cases[] = {
+    TEST_CASE(other_messages_are_passed_over),
+    TEST_CASE(any_tag_takes_no_message_of_a_collective),
+    TEST_CASE(an_earlier_receive_goes_first),
+    TEST_CASE(a_long_message_is_truncated),
+};
+TEST_MAIN(cases)
