@@ -26,7 +26,7 @@ int bh_construct_split(struct bh_comm *parent, enum bh_coll_kind kind, int64_t c
                        struct bh_comm **made);
 
 /* `type` is one of MPI_COMM_TYPE_*, or MPI_UNDEFINED. `info` may be NULL. */
-int bh_construct_split_type(struct bh_comm *parent, int type, int key, const struct bh_info *info,
+int bh_construct_split_type(struct bh_comm *parent, int type, int key, struct bh_info *info,
                             struct bh_comm **made);
 
 /* `group` lies within the parent's local group. */

@@ -89,7 +89,7 @@ static hwloc_obj_t find_object(const char *type, const struct bh_group *group)
     return object;
 }
 
-int bh_construct_split_type(struct bh_comm *parent, int type, int key, const struct bh_info *info,
+int bh_construct_split_type(struct bh_comm *parent, int type, int key, struct bh_info *info,
                             struct bh_comm **made)
 {
     bool unguided = type == MPI_COMM_TYPE_HW_UNGUIDED;
@@ -119,6 +119,9 @@ int bh_construct_split_type(struct bh_comm *parent, int type, int key, const str
         bh_info_set(hints, resource_key, resource);
         bh_comm_add_hints(*made, hints);
         bh_info_destroy(hints);
+        /* MPICH and Open MPI answer there too, and programs look for it. */
+        if (unguided && info != NULL)
+            bh_info_set(info, resource_key, resource);
     }
     return error;
 }

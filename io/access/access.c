@@ -145,17 +145,25 @@ static int prepare(struct bh_access *access, const struct bh_buffer *buffer, boo
     return MPI_SUCCESS;
 }
 
-/* Still a collective, which is counted, and fails after a failure or a revoke. */
-static int access_without_plan(struct file_request *own, enum bh_coll_kind kind)
+/* Most plans have each rank access the file itself, which then needs no stored schedule. */
+static void plan_at_once(struct file_request *own, enum bh_coll_kind kind)
 {
     const struct bh_coll_signature signature = {kind, BH_COLL_NONE, BH_COLL_NONE};
-    struct bh_comm *comm = own->request.comm;
+    struct bh_access *access = &own->access;
+    struct bh_access_summary *summaries;
     struct bh_schedule schedule;
+    int error;
 
-    bh_schedule_open(&schedule, comm, NULL, &signature);
-    if (schedule.error == MPI_SUCCESS)
-        bh_file_outcome_note(&own->outcome, comm, bh_access_independently(&own->access));
-    return bh_schedule_close(&schedule);
+    bh_schedule_open(&schedule, access->file->comm, NULL, &signature);
+    summaries = bh_access_gather_summaries(access, &schedule);
+    error = bh_schedule_close(&schedule);
+    if (error == MPI_SUCCESS && bh_access_plan(access->file, access->stream.is_write, summaries,
+                                               &(struct bh_access_plan){0})) {
+        own->collective = bh_two_phase_start(access, kind, summaries, &own->outcome, complete, own);
+        return;
+    }
+    free(summaries);
+    complete(own, error == MPI_SUCCESS ? bh_access_independently(access) : error);
 }
 
 int bh_access_start(struct bh_file *file, int mode, int64_t etypes, const struct bh_buffer *buffer,
@@ -173,7 +181,7 @@ int bh_access_start(struct bh_file *file, int mode, int64_t etypes, const struct
     *request = &own->request;
     bh_request_init(*request, mode & BH_ACCESS_ALL ? &collective_ops : &independent_ops,
                     file->comm);
-    own->access = (struct bh_access){file, file->view, .blocks = mode & BH_ACCESS_BLOCKING};
+    own->access = (struct bh_access){file, file->view};
     bh_object_retain(&file->object);
     file->view->references++;
     /* A rank with an error still takes part, without data, so that the others do not wait for it.
@@ -185,11 +193,11 @@ int bh_access_start(struct bh_file *file, int mode, int64_t etypes, const struct
         own->access.size = 0;
     if (!(mode & BH_ACCESS_ALL))
         complete(own, bh_access_independently(&own->access));
-    else if (bh_access_skips_plan(file, mode & BH_ACCESS_WRITE, own->access.blocks))
-        complete(own, access_without_plan(own, kind_of(mode)));
+    else if (mode & BH_ACCESS_BLOCKING)
+        plan_at_once(own, kind_of(mode));
     else
         own->collective =
-            bh_two_phase_start(&own->access, kind_of(mode), &own->outcome, complete, own);
+            bh_two_phase_start(&own->access, kind_of(mode), NULL, &own->outcome, complete, own);
     return MPI_SUCCESS;
 }
 

@@ -12,7 +12,6 @@ struct bh_access {
     int64_t position; /* in the view */
     size_t size;      /* that of the stream, or 0 if the rank cannot take part */
     size_t moved;
-    bool blocks; /* its call does */
 };
 
 /* A read stops at the end of the file. */

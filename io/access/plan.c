@@ -1,5 +1,8 @@
 #include "io/access/plan.h"
 
+#include "coll/algorithm/build.h"
+#include "coll/algorithm/hierarchy.h"
+
 /* Two phases copy the data once more, to save system calls. They pay below these mean block sizes.
  * A file server wants larger requests than the page cache does, also from ranks that do not
  * interleave. */
@@ -9,19 +12,12 @@ enum {
     NETWORK_BLOCK = 1 << 20
 };
 
-/* On one node a wrong guess costs little, and waiting for each other costs ranks that take turns at
- * the kernel's lock of the file as much as a small access. */
-enum {
-    FIRST_PLANS = 4,
-    PLAN_INTERVAL = 64
-};
-
 enum {
     PAGE_BYTES = 4096,
     MIN_WINDOW_SIZE = 64 << 10 /* less is not worth another aggregator's system call */
 };
 
-struct bh_access_summary bh_access_summarize(const struct bh_access *access)
+static struct bh_access_summary summarize(const struct bh_access *access)
 {
     const struct bh_file_view *view = access->view;
 
@@ -33,6 +29,24 @@ struct bh_access_summary bh_access_summarize(const struct bh_access *access)
             ? -1
             : BH_MAX(1, (int64_t)((double)access->size / (double)view->tile->size *
                                   (double)view->blocks_per_tile))};
+}
+
+struct bh_access_summary *bh_access_gather_summaries(struct bh_access *access,
+                                                     struct bh_schedule *schedule)
+{
+    const struct bh_team *team = &bh_coll_hierarchy_of(schedule->comm)->local;
+    const int64_t *hints = access->file->hints.values;
+    size_t round_size = (size_t)hints[BH_HINT_BUFFER_SIZE] * (size_t)hints[BH_HINT_AGGREGATORS];
+    struct bh_access_summary *summaries = bh_realloc(NULL, (size_t)team->size * sizeof *summaries);
+    struct bh_access_summary *own = &summaries[team->rank];
+    struct bh_buffer buffer = bh_buffer_of_bytes(own, sizeof *own);
+
+    *own = summarize(access);
+    if (access->size > 0 && bh_file_stream_reserve(&access->stream, round_size) != MPI_SUCCESS)
+        own->blocks = -1;
+    bh_build_allgather(schedule, team, &buffer,
+                       &(struct bh_blocks){bh_buffer_of_bytes(summaries, sizeof *own)});
+    return summaries;
 }
 
 static int64_t divide_up(int64_t a, int64_t b)
@@ -48,17 +62,6 @@ static void cut_windows(const struct bh_file_hints *hints, struct bh_access_plan
     plan->origin = plan->range.first / unit * unit;
     even = divide_up(plan->range.end - plan->origin, hints->values[BH_HINT_AGGREGATORS]);
     plan->window_size = unit * BH_MIN(divide_up(BH_MAX(even, MIN_WINDOW_SIZE), unit), limit / unit);
-}
-
-/* A change of direction always has the exchange, so a collective read sees what the other ranks
- * wrote before it, as programs that omit MPI_File_sync expect. */
-bool bh_access_skips_plan(struct bh_file *file, bool is_write, bool blocks)
-{
-    uint64_t before = blocks && is_write == file->streak.is_write ? file->streak.length : 0;
-
-    file->streak.is_write = is_write;
-    file->streak.length = blocks ? before + 1 : 0;
-    return file->hints.node_count == 1 && before >= FIRST_PLANS && before % PLAN_INTERVAL != 0;
 }
 
 bool bh_access_plan(const struct bh_file *file, bool is_write,

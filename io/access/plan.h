@@ -3,6 +3,7 @@
 #ifndef BH_IO_ACCESS_PLAN_H
 #define BH_IO_ACCESS_PLAN_H
 
+#include "coll/engine/schedule.h"
 #include "io/access/independent.h"
 
 /* What a rank tells the others of its access. */
@@ -12,7 +13,9 @@ struct bh_access_summary {
     int64_t blocks; /* an estimate; -1 if the rank cannot take part in two phases */
 };
 
-struct bh_access_summary bh_access_summarize(const struct bh_access *access);
+/* Issues the steps that fill the result with the summaries of all ranks. The caller frees it. */
+struct bh_access_summary *bh_access_gather_summaries(struct bh_access *access,
+                                                     struct bh_schedule *schedule);
 
 /* Window number w starts at origin + w * window_size, and belongs to aggregator w % count. */
 struct bh_access_plan {
@@ -23,9 +26,5 @@ struct bh_access_plan {
 /* Returns false if each rank had better access the file itself. */
 bool bh_access_plan(const struct bh_file *file, bool is_write,
                     const struct bh_access_summary *summaries, struct bh_access_plan *plan);
-
-/* Call it once for each collective access, in their order. True, at all ranks alike, if the latest
- * plans make it safe to assume that they access the file themselves; they then exchange nothing. */
-bool bh_access_skips_plan(struct bh_file *file, bool is_write, bool blocks);
 
 #endif

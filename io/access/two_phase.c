@@ -312,8 +312,6 @@ static void after_summaries(struct bh_two_phase *collective)
     bh_trace(BH_LOG_IO, "two phases on file %x: bytes %d to %d, in windows of %d",
              access->file->comm->context, collective->plan.range.first, collective->plan.range.end,
              collective->plan.window_size);
-    if (access->blocks)
-        access->file->streak.length = 0;
     /* An aggregator on this node may die before it syncs. */
     access->file->storage.is_dirty |= is_write(collective);
     collective->shares = bh_alloc((size_t)collective->aggregator_count * sizeof(struct bh_share));
@@ -344,23 +342,8 @@ static int finish(void *state, int error)
     return collective->epilogue(collective->state, error);
 }
 
-static void gather_summaries(struct bh_two_phase *collective)
-{
-    struct bh_access *access = collective->access;
-    struct bh_access_summary *own = &collective->summaries[collective->team.rank];
-    struct bh_buffer buffer = bh_buffer_of_bytes(own, sizeof *own);
-    struct bh_blocks all = {bh_buffer_of_bytes(collective->summaries, sizeof *own)};
-    size_t round_size = (size_t)access->file->hints.values[BH_HINT_BUFFER_SIZE] *
-                        (size_t)collective->aggregator_count;
-
-    *own = bh_access_summarize(access);
-    if (access->size > 0 && bh_file_stream_reserve(&access->stream, round_size) != MPI_SUCCESS)
-        own->blocks = -1;
-    bh_build_allgather(collective->schedule, &collective->team, &buffer, &all);
-    collective->next = after_summaries;
-}
-
 struct bh_two_phase *bh_two_phase_start(struct bh_access *access, enum bh_coll_kind kind,
+                                        struct bh_access_summary *summaries,
                                         struct bh_file_outcome *outcome, bh_epilogue *epilogue,
                                         void *state)
 {
@@ -377,11 +360,12 @@ struct bh_two_phase *bh_two_phase_start(struct bh_access *access, enum bh_coll_k
         state,
         .schedule = bh_stored_schedule_create(comm, bh_op_from_handle(MPI_MAX)),
         .team = bh_coll_hierarchy_of(comm)->local,
-        .summaries = bh_alloc((size_t)comm->size * sizeof(struct bh_access_summary)),
+        .next = after_summaries,
         .aggregators = bh_memdup(hints->aggregators, (size_t)count * sizeof(int)),
         .aggregator_count = count,
         .file_end = INT64_MAX};
-    gather_summaries(collective);
+    collective->summaries =
+        summaries != NULL ? summaries : bh_access_gather_summaries(access, collective->schedule);
     bh_stored_schedule_continue_with(collective->schedule, issue_next_stage);
     collective->request =
         bh_stored_schedule_start(collective->schedule, &signature, finish, collective);

@@ -13,14 +13,16 @@
 #define BH_IO_ACCESS_TWO_PHASE_H
 
 #include "coll/engine/stored.h"
-#include "io/access/independent.h"
+#include "io/access/plan.h"
 #include "io/file/outcome.h"
 
 struct bh_two_phase;
 
 /* `outcome` may already hold an error of this rank, and ends up with any error but a failure or a
- * revoke, which `epilogue` gets. All arguments live until the result is destroyed. */
+ * revoke, which `epilogue` gets. It takes over `summaries`, or with NULL gathers them. All other
+ * arguments live until the result is destroyed. */
 struct bh_two_phase *bh_two_phase_start(struct bh_access *access, enum bh_coll_kind kind,
+                                        struct bh_access_summary *summaries,
                                         struct bh_file_outcome *outcome, bh_epilogue *epilogue,
                                         void *state);
 

@@ -110,7 +110,6 @@ void bh_file_apply_hints(struct bh_file *file, const int64_t values[BH_FILE_HINT
     int64_t sieve;
 
     bh_file_hints_apply(&file->hints, file->comm, values);
-    file->streak.length = 0;
     sieve = file->hints.values[BH_HINT_SIEVE_WRITE];
     storage->sieves_reads = file->hints.values[BH_HINT_SIEVE_READ] != BH_HINT_DISABLE;
     /* It makes each small write take a lock, which over a network costs a round trip. */

@@ -23,12 +23,6 @@ struct bh_file {
     struct bh_shared_pointer shared_pointer;
     struct bh_request *split; /* the split collective in progress, or NULL */
     int split_mode;
-    /* The latest blocking collective accesses in one direction that did without two phases, since
-     * the view or the hints were set. All ranks count alike. */
-    struct {
-        uint64_t length;
-        bool is_write;
-    } streak;
 };
 
 /* After the predefined communicators are made, and before they go. The second closes the files that

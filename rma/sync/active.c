@@ -79,16 +79,19 @@ static void send_signal(struct bh_win *win, struct bh_win_target *to, enum bh_wi
 }
 
 /* Whether one has come that is not matched yet. A wait that may go to sleep asks to be woken. */
-static bool has_signal(const struct bh_win *win, const struct bh_win_target *from,
+static bool has_signal(const struct bh_win *win, struct bh_win_target *from,
                        enum bh_win_signal signal, const struct bh_win_wait *wait)
 {
     unsigned count = from->signals[signal];
+    bool is_closed;
 
-    if (signals_directly(win, from)) {
-        if (wait != NULL && wait->blocking.waiter.idle_since != 0)
-            bh_rma_lock_watch(from->control, win->slot);
-        count += bh_win_signals_of(win, from->control, win->slot)->counts[signal];
-    }
+    if (!signals_directly(win, from))
+        return (int)count > 0;
+    if (wait != NULL && wait->blocking.waiter.idle_since != 0)
+        bh_rma_lock_watch(from->control, win->slot);
+    is_closed = from->control->is_closed; /* first, since it may signal and then close */
+    count += bh_win_signals_of(win, from->control, win->slot)->counts[signal];
+    from->is_gone |= is_closed && (int)count <= 0;
     return (int)count > 0;
 }
 
@@ -112,7 +115,7 @@ int bh_win_post(struct bh_win *win, struct bh_group *group, int assertion)
     return MPI_SUCCESS;
 }
 
-static bool awaits_post(struct bh_win *win, const struct bh_win_target *target,
+static bool awaits_post(struct bh_win *win, struct bh_win_target *target,
                         const struct bh_win_wait *wait)
 {
     return !has_signal(win, target, BH_WIN_POSTED, wait) &&

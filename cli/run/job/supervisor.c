@@ -16,7 +16,6 @@
 #include "cli/run/process/process.h"
 #include "cli/run/process/reaper.h"
 #include "cli/run/process/task.h"
-#include "runtime/proc/failure.h"
 #include "runtime/util/assert.h"
 #include "runtime/util/settings.h"
 #include "runtime/util/trace.h"

@@ -4,6 +4,7 @@
 #define BH_CLI_RUN_JOB_SUPERVISOR_H
 
 #include "cli/run/job/proc_table.h"
+#include "runtime/proc/failure.h"
 #include "runtime/proc/notify_wire.h"
 
 /* The launch back end: ranks are children of this process (local/) or run on other hosts
@@ -28,7 +29,7 @@ struct bh_launch_backend {
 
 /* Survivors recover within milliseconds of a failure, on the cores that the launcher also uses.
  * Work that is not urgent is delayed by this long. */
-#define BH_RECOVERY_PAUSE (20 * BH_MILLISECOND)
+#define BH_RECOVERY_PAUSE (4 * BH_RECOVERY_TIME)
 
 extern struct bh_proc_table bh_proc_table;
 

@@ -43,8 +43,11 @@ static uint32_t choose_ring_bytes(int node_size)
 {
     long level2 = sysconf(_SC_LEVEL2_CACHE_SIZE), wanted = BH_MAX(2 * level2, USUAL_RING_BYTES);
     uint32_t bytes = LEAST_RING_BYTES;
+    struct rlimit limit = {RLIM_INFINITY};
 
-    while (bytes < wanted && INT64_C(2) * bytes * BH_MAX(node_size, 2) <= ALL_RINGS_BYTES)
+    getrlimit(RLIMIT_FSIZE, &limit); /* it counts the whole segment */
+    while (bytes < wanted && (rlim_t)2 * bytes * (rlim_t)BH_MAX(node_size, 2) <=
+                                 BH_MIN(ALL_RINGS_BYTES, limit.rlim_cur / 4))
         bytes *= 2;
     return bytes;
 }

@@ -242,6 +242,21 @@ static void split_type_follows_the_hardware(void)
     CHECK(size < test_size);
 }
 
+static void check_unguided_split_names_its_resource(void)
+{
+    MPI_Info info;
+    MPI_Comm made;
+    int keys;
+
+    CHECK_OK(MPI_Info_create(&info));
+    CHECK_OK(MPI_Comm_split_type(test_comm, MPI_COMM_TYPE_HW_UNGUIDED, 0, info, &made));
+    CHECK_OK(MPI_Info_get_nkeys(info, &keys));
+    CHECK_EQ(keys, made != MPI_COMM_NULL);
+    if (made != MPI_COMM_NULL)
+        CHECK_OK(MPI_Comm_free(&made));
+    CHECK_OK(MPI_Info_free(&info));
+}
+
 static void split_type_follows_the_binding(void)
 {
     int cpus[MAX_RANKS], ranks[MAX_RANKS], count = 0, cpu = sched_getcpu();
@@ -257,6 +272,7 @@ static void split_type_follows_the_binding(void)
         if (cpus[rank] == cpu)
             ranks[count++] = rank;
     check_comm(split_by_resource("PU"), ranks, count);
+    check_unguided_split_names_its_resource();
     hwloc_bitmap_free(set);
     hwloc_topology_destroy(topology);
 }

@@ -81,69 +81,6 @@ static void shared_pointer_needs_no_call_of_its_holder(void)
     CHECK_OK(MPI_File_close(&file));
 }
 
-/* Rank 0 finishes some writes before the others begin them. The read sees all, without a sync. */
-static void a_run_of_contiguous_writes_does_not_wait(void)
-{
-    enum {
-        WRITES = 70,
-        FIRST_ALONE = 4,
-        LAST_ALONE = 63
-    };
-    MPI_File file = fixture_open("run", NULL);
-    int next = (test_rank + 1) % test_size, read[WRITES], on_node;
-    MPI_Comm node;
-
-    CHECK_OK(MPI_Comm_split_type(test_comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
-    CHECK_OK(MPI_Comm_size(node, &on_node));
-    for (int i = 0; i < WRITES; i++) {
-        int value = test_rank * WRITES + i;
-
-        if (on_node == test_size && i == (test_rank == 0 ? LAST_ALONE + 1 : FIRST_ALONE))
-            CHECK_OK(MPI_Barrier(node));
-        CHECK_OK(MPI_File_write_at_all(file, value * (MPI_Offset)sizeof value, &value, 1, MPI_INT,
-                                       MPI_STATUS_IGNORE));
-    }
-    CHECK_OK(MPI_File_read_at_all(file, next * (MPI_Offset)sizeof read, read, WRITES, MPI_INT,
-                                  MPI_STATUS_IGNORE));
-    for (int i = 0; i < WRITES; i++)
-        CHECK_EQ(read[i], next * WRITES + i);
-    CHECK_OK(MPI_Comm_free(&node));
-    CHECK_OK(MPI_File_close(&file));
-}
-
-/* Single blocks make a run; many take two phases, and a non-blocking call ends at its own time. */
-static void ranks_agree_on_where_a_run_ends(void)
-{
-    enum {
-        WRITES = 600,
-        MANY = 8
-    };
-    MPI_File file = fixture_open("runs", NULL);
-    MPI_Request request = MPI_REQUEST_NULL;
-    static int values[WRITES * MANY], read[WRITES * MANY];
-    uint64_t random = 1;
-    int done = 0;
-
-    CHECK_OK(fixture_interleave(file, sizeof(int)));
-    for (int i = 0; i < WRITES * MANY; i++)
-        values[i] = i * test_size + test_rank;
-    for (int i = 0; i < WRITES; i++) {
-        int kind = (int)(test_random(&random) % 16), count = kind < 2 ? MANY : 1;
-
-        if (kind % 8 == 1) {
-            CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
-            CHECK_OK(MPI_File_iwrite_all(file, values + done, count, MPI_INT, &request));
-        } else {
-            CHECK_OK(MPI_File_write_all(file, values + done, count, MPI_INT, MPI_STATUS_IGNORE));
-        }
-        done += count;
-    }
-    CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
-    CHECK_OK(MPI_File_read_at_all(file, 0, read, done, MPI_INT, MPI_STATUS_IGNORE));
-    CHECK(memcmp(read, values, (size_t)done * sizeof *read) == 0);
-    CHECK_OK(MPI_File_close(&file));
-}
-
 static void sequential_files_take_ordered_writes(void)
 {
     MPI_File file;
@@ -398,8 +335,6 @@ static void finalize_closes_what_is_open(void)
 static const struct test_case cases[] = {
     TEST_CASE(pointers_follow_the_view),
     TEST_CASE(shared_pointer_needs_no_call_of_its_holder),
-    TEST_CASE(a_run_of_contiguous_writes_does_not_wait),
-    TEST_CASE(ranks_agree_on_where_a_run_ends),
     TEST_CASE(sequential_files_take_ordered_writes),
     TEST_CASE(external32_scales_the_view),
     TEST_CASE(the_application_may_convert),

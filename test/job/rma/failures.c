@@ -238,6 +238,23 @@ static void free_finishes_alone(void)
     close_window(&window);
 }
 
+static void wait_for_an_origin_that_has_freed(void)
+{
+    struct window window = open_chosen(8);
+    MPI_Group origin = group_of(1, (int[]){0});
+
+    lose(2);
+    if (test_rank == 0)
+        CHECK_CLASS(drop_window(&window), PROC_FAILED);
+    meet();
+    if (test_rank == 1) {
+        CHECK_OK(MPI_Win_post(origin, 0, window.win));
+        CHECK_CLASS(MPI_Win_wait(window.win), PROC_FAILED);
+        close_window(&window);
+    }
+    CHECK_OK(MPI_Group_free(&origin));
+}
+
 static void constructor_fails_with_the_dead(void)
 {
     MPI_Win win;
@@ -309,6 +326,7 @@ static const struct test_case cases[] = {
     TEST_CASE_ON(3, fence_fails_only_without_the_dead),
     TEST_CASE_ON(3, active_epochs_with_the_dead),
     TEST_CASE_ON(3, free_finishes_alone),
+    TEST_CASE_ON(3, wait_for_an_origin_that_has_freed),
     TEST_CASE_ON(3, constructor_fails_with_the_dead),
 };
 TEST_MAIN_POOL(cases)

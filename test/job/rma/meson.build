@@ -4,7 +4,7 @@ foreach topic : ['access', 'epochs']
 endforeach
 
 # The failures need a rank for each victim, and enough left for the last case.
-failures = {'program': 'rma-failures', 'sources': files('failures.c'), 'ranks': [13]}
+failures = {'program': 'rma-failures', 'sources': files('failures.c'), 'ranks': [14]}
 job_tests += [
   {'name': 'rma-objects', 'sources': files('objects.c'), 'ranks': [2]},
   {'name': 'rma-sleeping', 'program': 'rma-epochs', 'ranks': [4], 'transports': ['auto'],

@@ -5,6 +5,8 @@
 #include "runtime/progress/progress.h"
 #include "test/unit/expect.h"
 
+#include <sys/resource.h>
+
 enum {
     CAPACITY = 32 << 10,
     STEPS = 200000
@@ -154,10 +156,30 @@ static void idle_rings_are_not_polled(void)
     bh_ring_fini();
 }
 
+static uint32_t ring_bytes_with(int node_size, rlim_t file_limit)
+{
+    struct rlimit before;
+
+    EXPECT(getrlimit(RLIMIT_FSIZE, &before) == 0);
+    EXPECT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){file_limit, before.rlim_max}) == 0);
+    EXPECT(bh_segment_create(&(struct bh_address){0}, node_size) == 0);
+    EXPECT(setrlimit(RLIMIT_FSIZE, &before) == 0);
+    return bh_own_segment->ring_bytes;
+}
+
+static void rings_fit_the_node_and_the_file_limit(void)
+{
+    EXPECT(ring_bytes_with(2, 1 << 30) >= 256 << 10);
+    EXPECT(ring_bytes_with(32, 1 << 30) == 256 << 10);
+    EXPECT(ring_bytes_with(1000, 1 << 30) == 32 << 10);
+    EXPECT(ring_bytes_with(4, 4 << 20) == 256 << 10);
+}
+
 int main(void)
 {
     run(4096);
     run(CAPACITY);
+    rings_fit_the_node_and_the_file_limit();
     idle_rings_are_not_polled();
     return 0;
 }
