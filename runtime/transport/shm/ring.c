@@ -95,7 +95,7 @@ bool bh_ring_open(struct bh_ring_writer *writer, struct bh_peer *peer)
     return true;
 }
 
-void bh_ring_catch_up(struct bh_ring_writer *writer)
+static void read_taken(struct bh_ring_writer *writer)
 {
     /* Pairs with the reader's release: it is done with what lies before. */
     uint64_t taken = atomic_load_explicit(&writer->ring->taken, memory_order_acquire);
@@ -105,6 +105,22 @@ void bh_ring_catch_up(struct bh_ring_writer *writer)
         writer->frames_taken = (uint32_t)(taken >> 32);
         writer->bytes_taken = (uint32_t)taken;
     }
+}
+
+void bh_ring_claim_cells(struct bh_ring_writer *writer)
+{
+    /* The reader may be polling the next cell, and the one after it is prefetched. */
+    uint32_t first = writer->frames + 2, end = first + BH_RING_CLAIMED_CELLS;
+
+    if (end - writer->frames_taken > BH_RING_CELLS)
+        read_taken(writer);
+    for (uint32_t at = first; at != end && at - writer->frames_taken < BH_RING_CELLS; at++)
+        writer->ring->cells[at % BH_RING_CELLS].bytes_end = 0;
+}
+
+void bh_ring_catch_up(struct bh_ring_writer *writer)
+{
+    read_taken(writer);
     if (writer->frames_taken == writer->frames)
         writer->bytes_taken = writer->bytes_end =
             (writer->bytes_end + writer->capacity - 1) & ~(writer->capacity - 1);

@@ -13,6 +13,7 @@
 
 enum {
     BH_RING_CELLS = 128,
+    BH_RING_CLAIMED_CELLS = 16,
     BH_RING_INLINE = 96
 };
 
@@ -115,6 +116,10 @@ extern struct bh_list bh_rings_to_prefetch BH_HIDDEN;
  */
 bool bh_ring_prefetch(void);
 
+/* Takes the coming cells from the reader's cache with a store to each, so that those misses
+ * overlap. A prefetch does not take a line that both caches hold, on AMD processors. */
+void bh_ring_claim_cells(struct bh_ring_writer *writer);
+
 static BH_INLINE void bh_ring_commit(struct bh_ring_writer *writer, const struct bh_frame *frame)
 {
     struct bh_cell *cell = &writer->ring->cells[writer->frames % BH_RING_CELLS];
@@ -136,6 +141,8 @@ static BH_INLINE void bh_ring_commit(struct bh_ring_writer *writer, const struct
     /* Prefetches the cell after the next one: the reader may be polling the next. */
     bh_prefetch_to_write(&writer->ring->cells[(writer->frames + 1) % BH_RING_CELLS]);
     bh_doorbell_ring_if_sleeping(&writer->segment->doorbell);
+    if (bh_unlikely(writer->frames % BH_RING_CLAIMED_CELLS == 0))
+        bh_ring_claim_cells(writer);
     if (frame->size > BH_RING_INLINE && bh_list_is_empty(&writer->prefetch_link))
         bh_list_append(&bh_rings_to_prefetch, &writer->prefetch_link);
 }
@@ -169,7 +176,7 @@ static inline void bh_ring_pop(struct bh_ring_reader *reader)
     uint32_t end = reader->next->bytes_end, frames = ++reader->frames;
 
     reader->next = &reader->ring->cells[frames % BH_RING_CELLS];
-    /* Pairs with the acquire in bh_ring_catch_up. */
+    /* Pairs with the writer's acquire. */
     atomic_store_explicit(&reader->ring->taken, (uint64_t)frames << 32 | end, memory_order_release);
 }
 
