@@ -29,7 +29,8 @@ static bool should_copy(const struct bh_transfer *transfer, const struct bh_endp
     /* Two running ranks do better through the ring, piece by piece. */
     if (transfer->is_attended && !bh_oversubscribed)
         return false;
-    return transfer->size <= bh_copy_limit() || !endpoint->can_get ||
+    /* The copy is cheap while it stays in the cache, along with those that are still unread. */
+    return transfer->size + bh_outbox_used() <= bh_copy_limit() || !endpoint->can_get ||
            !transfer->buffer.type->contiguous;
 }
 

@@ -38,6 +38,11 @@ uint32_t bh_outbox_take(size_t size)
     return 0;
 }
 
+size_t bh_outbox_used(void)
+{
+    return (size_t)__builtin_popcountll(outbox.taken) * UNIT;
+}
+
 void bh_outbox_retain(uint32_t slot)
 {
     bh_assert(outbox.slots[unit_of(slot)].references > 0);
