@@ -140,7 +140,8 @@ static void encode(struct bh_rma_channel *channel, struct operation *operation,
     to += sizeof plan->command;
     bh_copy_bytes(to, plan->segments, listed);
     if (access->origin.type != NULL)
-        bh_payload_pack(&access->origin, operation->encoded, to + listed, size);
+        bh_payload_pack_for(channel->queue->endpoint, &access->origin, operation->encoded,
+                            to + listed, size);
     if (access->compare.type != NULL)
         bh_payload_pack(&access->compare, 0, to + listed + size, size);
     operation->encoded += size;

@@ -1,4 +1,5 @@
 /* The target's end of a channel: carries out commands, and replies. */
+#include "coll/engine/memory.h"
 #include "comm/datatype/flat.h"
 #include "rma/am/wire.h"
 #include "rma/shm/apply.h"
@@ -69,9 +70,10 @@ static bool read_layout(const struct bh_win *win, const struct bh_rma_command *c
     return true;
 }
 
-/* `bytes` are what follows the command. `result` is where its part of the reply goes. */
+/* `bytes` are what follows the command. `result` is where its part of the reply goes: in room
+ * of the endpoint `back`, unless that is NULL. */
 static int execute(struct bh_win *win, const struct bh_rma_command *command, const char *bytes,
-                   char *result)
+                   char *result, struct bh_endpoint *back)
 {
     const char *data = bytes + command->segment_count * sizeof(struct bh_rma_segment);
     struct bh_rma_access access = {
@@ -90,11 +92,17 @@ static int execute(struct bh_win *win, const struct bh_rma_command *command, con
         access.compare = bh_buffer_of_bytes(data + command->size, command->size);
     if (command->fetches)
         access.result = bh_buffer_of_bytes(result, command->size);
+    if (command->action == BH_RMA_GET && back != NULL && !bh_gpu_is_possible()) {
+        access.target.base = bh_displace(win->base, (MPI_Aint)command->offset);
+        bh_payload_pack_for(back, &access.target, 0, result, command->size);
+        return MPI_SUCCESS;
+    }
     return bh_rma_apply(win, bh_win_own(win), win->base, &access);
 }
 
 /* Returns the first error. */
-static int execute_all(struct bh_win *win, const char *bytes, size_t size, char *results)
+static int execute_all(struct bh_win *win, const char *bytes, size_t size, char *results,
+                       struct bh_endpoint *back)
 {
     int first_error = MPI_SUCCESS;
 
@@ -106,7 +114,7 @@ static int execute_all(struct bh_win *win, const char *bytes, size_t size, char 
         memcpy(&command, bytes + used, sizeof command);
         used += sizeof command;
         result = command.fetches ? results + filled : NULL;
-        error = execute(win, &command, bytes + used, result);
+        error = execute(win, &command, bytes + used, result, back);
         if (error != MPI_SUCCESS && result != NULL)
             memset(result, 0, command.size);
         if (first_error == MPI_SUCCESS)
@@ -149,7 +157,8 @@ static void execute_and_reply(struct bh_win *win, struct bh_peer *origin,
     char *results = room != NULL ? room : bh_realloc(NULL, reply_size);
     struct bh_frame frame;
 
-    header.error = (uint8_t)execute_all(win, bytes, size, results);
+    header.error =
+        (uint8_t)execute_all(win, bytes, size, results, room != NULL ? queue->endpoint : NULL);
     if (room == NULL) {
         queue_reply(origin, win->comm->context, header, results, reply_size);
         free(results);
@@ -190,7 +199,7 @@ void bh_rma_on_commands(struct bh_peer *from, uint64_t context, uint64_t number,
     if (header.reply_size > 0) {
         execute_and_reply(win, from, header, bytes, size);
     } else {
-        header.error = (uint8_t)execute_all(win, bytes, size, NULL);
+        header.error = (uint8_t)execute_all(win, bytes, size, NULL, NULL);
         if (header.confirms || header.error != MPI_SUCCESS)
             queue_reply(from, context, header, NULL, 0);
     }

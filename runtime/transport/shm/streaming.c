@@ -50,13 +50,16 @@ static void run_trial(struct bh_streaming *streaming, char *to, const char *from
 
 void bh_streaming_copy(struct bh_streaming *streaming, void *to, const void *from, size_t size)
 {
-    size_t done = 0;
+    size_t done = -(uintptr_t)to % BH_CACHE_LINE;
 
-    bh_assert((uintptr_t)to % BH_CACHE_LINE == 0 && size >= BH_STREAMING_MIN_BYTES);
+    bh_assert(size >= BH_STREAMING_MIN_BYTES);
+    memcpy(to, from, done);
     if (++streaming->copies == COPIES_BETWEEN_TRIALS) {
+        size_t half = BH_MIN(size - done, TRIAL_BYTES) / 2 & -(size_t)BH_CACHE_LINE;
+
         streaming->copies = 0;
-        done = BH_MIN(size, TRIAL_BYTES) & -(size_t)(2 * BH_CACHE_LINE);
-        run_trial(streaming, to, from, done / 2);
+        run_trial(streaming, (char *)to + done, (const char *)from + done, half);
+        done += 2 * half;
     }
     if (streaming->lead > 0)
         stream((char *)to + done, (const char *)from + done, size - done);

@@ -17,7 +17,7 @@ struct bh_streaming {
     int8_t lead; /* of streaming stores, in the latest trials; they are used while it is positive */
 };
 
-/* `to` is the start of a cache line, and `size` at least the minimum. A later release store orders
+/* `size` is at least the minimum. A later release store orders
  * the copy as it would a memcpy. */
 void bh_streaming_copy(struct bh_streaming *streaming, void *to, const void *from, size_t size);
 
