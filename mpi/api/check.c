@@ -49,11 +49,16 @@ int bh_check_info(MPI_Info handle, struct bh_info **info)
     return bh_info_check(handle, info);
 }
 
-int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype handle, const char *name)
+int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype handle, const char *name,
+                           struct bh_datatype **checked)
 {
-    const struct bh_datatype *type = bh_datatype_from_handle(handle);
+    const struct bh_datatype *type;
     int64_t size;
 
+    /* Applications rely on other libraries taking this. */
+    if (count == 0 && handle == MPI_DATATYPE_NULL)
+        handle = MPI_BYTE;
+    type = *checked = bh_datatype_from_handle(handle);
     if (count < 0)
         return bh_error(MPI_ERR_COUNT, "the count of %s is %lld; it must not be negative", name,
                         (long long)count);

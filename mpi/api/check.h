@@ -55,7 +55,8 @@ static inline int bh_check_tag(int tag, bool receiving)
 
 /* Checks the count, that the type is live and committed, and that only an empty buffer or one with
  * absolute addresses is at NULL. MPI_IN_PLACE is rejected. `name` is the buffer's, as "sendbuf". */
-int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype type, const char *name);
+int bh_check_buffer_slowly(const void *base, MPI_Count count, MPI_Datatype type, const char *name,
+                           struct bh_datatype **checked);
 
 /* Sets `buffer`, and returns whether it is one of the usual kind, which needs no further check. */
 static BH_INLINE bool bh_buffer_is_plain(const void *base, MPI_Count count, MPI_Datatype type,
@@ -69,12 +70,14 @@ static BH_INLINE bool bh_buffer_is_plain(const void *base, MPI_Count count, MPI_
 static BH_INLINE int bh_check_buffer(const void *base, MPI_Count count, MPI_Datatype type,
                                      const char *name, struct bh_buffer *buffer)
 {
+    struct bh_datatype *checked; /* so that `buffer` can stay in registers */
+    int error;
+
     if (bh_likely(bh_buffer_is_plain(base, count, type, buffer)))
         return MPI_SUCCESS;
-    /* Applications rely on other libraries taking this. */
-    if (count == 0 && type == MPI_DATATYPE_NULL)
-        buffer->type = bh_datatype_from_handle(type = MPI_BYTE);
-    return bh_check_buffer_slowly(base, count, type, name);
+    error = bh_check_buffer_slowly(base, count, type, name, &checked);
+    buffer->type = checked;
+    return error;
 }
 
 /* An output of a call's int form: a value that does not fit becomes MPI_UNDEFINED. */

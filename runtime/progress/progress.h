@@ -120,12 +120,12 @@ struct bh_waiter {
 };
 void bh_wait_step(struct bh_waiter *waiter);
 
-/* Whether the ring has a frame, after spinning on it alone for a microsecond or two if this rank
- * has a core. False now and then in any case, so that the caller's next wait polls all else. */
 extern struct bh_frame_wait {
     unsigned spins, calls;
 } bh_frame_wait BH_HIDDEN;
 
+/* Whether the ring has a frame, after spinning on it alone for a microsecond or two if this rank
+ * has a core. False now and then in any case, so that the caller's next wait polls all else. */
 static BH_INLINE bool bh_wait_for_frame(const struct bh_ring_reader *reader)
 {
     enum {
