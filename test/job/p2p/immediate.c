@@ -2,6 +2,9 @@
  * since some receives never look there. */
 #include "ring.h"
 
+#include <signal.h>
+#include <string.h>
+
 enum {
     ROUNDS = 300,
     TAG = 5,
@@ -84,10 +87,37 @@ static void a_long_message_is_truncated(void)
     }
 }
 
+/* With a core for each rank, the receiver spins on the ring and the sender may use streaming
+ * stores. It must be the last case. */
+static void a_killed_sender_leaves_only_whole_messages(void)
+{
+    static const int sizes[] = {8, 5000, 16000, LONGEST};
+    char *pattern = test_alloc_pattern(LONGEST + ROUNDS, 1), *in = test_alloc(LONGEST);
+    int error = MPI_SUCCESS;
+
+    for (size_t i = 0; error == MPI_SUCCESS; i++) {
+        int size = sizes[i % TEST_COUNT_OF(sizes)];
+        const char *message = pattern + i % ROUNDS;
+
+        if (test_rank == 1 && i == ROUNDS)
+            test_signal_after(SIGKILL, 2e-3);
+        if (test_rank == 1) {
+            CHECK_OK(MPI_Send(message, size, MPI_BYTE, 0, TAG, test_comm));
+            continue;
+        }
+        error = MPI_Recv(in, size, MPI_BYTE, 1, TAG, test_comm, MPI_STATUS_IGNORE);
+        CHECK(error == MPI_SUCCESS ? memcmp(in, message, (size_t)size) == 0 : i >= ROUNDS);
+    }
+    CHECK_CLASS(error, PROC_FAILED);
+    free(in);
+    free(pattern);
+}
+
 static const struct test_case cases[] = {
     TEST_CASE(other_messages_are_passed_over),
     TEST_CASE(any_tag_takes_no_message_of_a_collective),
     TEST_CASE(an_earlier_receive_goes_first),
     TEST_CASE(a_long_message_is_truncated),
+    TEST_CASE(a_killed_sender_leaves_only_whole_messages),
 };
 TEST_MAIN(cases)
