@@ -198,7 +198,7 @@ static BH_INLINE bool update_directly(struct bh_win *win, const struct bh_buffer
     atomic_uint *mutex;
 
     if (at == NULL ||
-        (action < BH_RMA_REPLACE && (kernel = bh_rma_kernel(action, model->type->basic)) == NULL))
+        (action < BH_RMA_REPLACE && (kernel = bh_kernel_of(action, model->type->basic)) == NULL))
         return false;
     mutex = bh_rma_mutex_of(win, &win->targets[place.rank]);
     bh_rma_mutex_lock(win, mutex);

@@ -46,7 +46,7 @@ static void update_in_pieces(const struct bh_win *win, atomic_uint *mutex,
 {
     char current[BH_RMA_PIECE_BYTES], operands[BH_RMA_PIECE_BYTES], old[BH_RMA_PIECE_BYTES];
     bh_op_kernel *kernel =
-        access->action < BH_RMA_REPLACE ? bh_rma_kernel(access->action, access->basic) : NULL;
+        access->action < BH_RMA_REPLACE ? bh_kernel_of(access->action, access->basic) : NULL;
     const char *compare = access->compare.type != NULL ? bh_rma_bytes(&access->compare) : NULL;
     size_t unit = access->basic->size, step = BH_RMA_PIECE_BYTES / unit * unit;
     bool writes = bh_rma_action_writes(access->action), fetches = access->result.type != NULL;

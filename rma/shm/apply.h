@@ -55,12 +55,6 @@ static BH_INLINE void bh_rma_move(void *to, const void *from, size_t size)
         memmove(to, from, size);
 }
 
-/* Of an action that is an operation; NULL if that is not defined on the type. */
-static inline bh_op_kernel *bh_rma_kernel(int action, const struct bh_datatype *basic)
-{
-    return bh_kernel_of((enum bh_operation)action, basic);
-}
-
 /* An atomic action on `count` packed elements of `unit` bytes at `at`, under the mutex. `kernel` is
  * NULL unless the action is an operation, `compare` unless it compares, and `old` unless it
  * fetches. */
