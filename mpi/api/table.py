@@ -41,7 +41,7 @@ call        the implementation, which returns an error class. The default is the
             an inout object; $name is the procedure's name, and $comm its first communicator.
 do          in place of `call`: a statement that cannot fail
 fast        a test on the unchecked arguments, which is true if it has done the whole call. It is
-            tried first, in a function that needs no stack frame, unless the lock is in use.
+            tried first, in a small function of its own, unless the lock is in use.
 alias       another name of the same function
 envelope    of a send or a receive: its mode. `envelope` then holds the checked arguments.
 collective  the names of its nonblocking and its persistent form

@@ -52,8 +52,8 @@ struct bh_win_target {
     struct bh_rma_channel *channel; /* for active messages, once used */
     uint64_t address, transport_epoch;
     int slot; /* with `control` */
-    unsigned
-        signals[BH_WIN_SIGNALS]; /* that came from it as messages, less all that were matched */
+    /* Those that came from it as messages, less all that were matched. */
+    unsigned signals[BH_WIN_SIGNALS];
     struct bh_dead_holders dead_holders, reported_holders;
 };
 

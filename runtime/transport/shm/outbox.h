@@ -10,11 +10,13 @@
 
 /* With one reference; 0 if there is no room. */
 uint32_t bh_outbox_take(size_t size);
-size_t bh_outbox_used(void);
 void bh_outbox_retain(uint32_t slot);
 
 /* The last one ends the slot's generation. */
 void bh_outbox_release(uint32_t slot);
+
+/* The bytes of all slots that are taken. */
+size_t bh_outbox_used(void);
 
 uint64_t bh_outbox_generation(uint32_t slot);
 

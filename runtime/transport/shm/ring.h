@@ -192,7 +192,7 @@ int bh_ring_active_count(void);
 /* Delivers all that the peer has written. */
 void bh_ring_drain(struct bh_peer *peer);
 
-/* Stops reading from the peer, and frees its ring. */
+/* Stops reading from the peer, and leaves its ring for a later poll to free. */
 void bh_ring_forget(struct bh_peer *peer);
 
 void bh_ring_fini(void);
