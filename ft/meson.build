@@ -14,6 +14,7 @@ library_sources += files(
   'detector/connected.c',
   'detector/detector.c',
   'detector/driver.c',
+  'detector/echo.c',
   'detector/fence.c',
   'detector/flood.c',
   'detector/join.c',

@@ -221,6 +221,8 @@ static void send_and_deliver(struct bh_detector *detector)
     }
     if (is_active(detector))
         bh_view_advance(detector);
+    else if (detector->is_aborting && !detector->must_exit)
+        bh_echo_advance(detector);
     bh_overlay_flush(detector);
     if (detector->must_exit) {
         detector->has_exited = true;
@@ -247,7 +249,8 @@ void bh_detector_flush(struct bh_detector *detector)
 bool bh_detector_may_leave(const struct bh_detector *detector)
 {
     /* Other jobs need not follow an abort, so nothing shows that they have heard of it. */
-    if (detector->is_aborting && detector->members.job_count > 1)
+    if (detector->is_aborting &&
+        (detector->members.job_count > 1 || !bh_echo_has_returned(detector)))
         return false;
     for (int i = 0; i < detector->neighbor_count; i++) {
         const struct bh_neighbor *link = &detector->neighbors[i];

@@ -75,7 +75,8 @@ void bh_detector_flush(struct bh_detector *detector);
 /* The time, by the `now` callback, of the next tick. Any input may bring it forward. */
 int64_t bh_detector_next_tick(const struct bh_detector *detector);
 
-/* After bh_detector_finalize or an abort: whether all neighbors are leaving too. */
+/* After bh_detector_finalize, whether all neighbors are leaving too; after an abort, whether the
+ * whole job is. */
 bool bh_detector_may_leave(const struct bh_detector *detector);
 
 /* Whether this is the lowest living process. */

@@ -28,8 +28,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* An aborting rank stays until its neighbors know, or they would take its exit for a failure. A
- * frozen neighbor delays the exit by this much. */
+/* An aborting rank stays until the others know, or they would take its exit for a failure. A frozen
+ * one delays the exit by this much. */
 #define ABORT_TIMEOUT (250 * BH_MILLISECOND)
 /* For the same reason a rank that quits stays until the ranks that must follow it have the
  * event. */
@@ -359,7 +359,7 @@ static void on_failure_logged(void)
         event_active(driver.flush_event, 0, 0);
 }
 
-/* The service thread ends the process sooner if the neighbors answer. */
+/* The service thread ends the process sooner if the others answer. */
 void bh_ft_broadcast_abort(int status)
 {
     if (holds_mutex || !enter())

@@ -149,6 +149,7 @@ struct bh_neighbor *bh_overlay_on_message(struct bh_detector *detector, bh_peer_
     link->two_way_at = BH_MIN(link->two_way_at, detector->clock);
     link->is_established = true;
     link->is_leaving = (flags & BH_HEARTBEAT_LEAVING) != 0 || link->is_leaving;
+    link->has_echoed = (flags & BH_HEARTBEAT_ECHO) != 0 || link->has_echoed;
     if (is_wanted)
         link->wanted_at = detector->clock;
     if (flags & BH_HEARTBEAT_HEARS_YOU) {
@@ -227,7 +228,8 @@ static void send_heartbeat(struct bh_detector *detector, struct bh_neighbor *lin
     struct bh_heartbeat message = {
         .header = {.flags = (link->is_monitored ? BH_HEARTBEAT_WANTS_LINK : 0) |
                             (is_heard ? BH_HEARTBEAT_HEARS_YOU : 0) |
-                            (detector->is_leaving ? BH_HEARTBEAT_LEAVING : 0),
+                            (detector->is_leaving ? BH_HEARTBEAT_LEAVING : 0) |
+                            (link->is_owed_echo ? BH_HEARTBEAT_ECHO : 0),
                    .event_count = (uint32_t)events->count,
                    .round = detector->quorum.round,
                    .bitmap_bits = has_bitmap ? (uint32_t)detector->members.size : 0,

@@ -1,6 +1,6 @@
 /* The inside of the detector's state machine, shared by its parts: overlay.c keeps the links,
- * flood.c the events, suspicion.c the suspicions, quorum.c decides whom to exclude, and view.c
- * commits that.
+ * flood.c the events, suspicion.c the suspicions, quorum.c decides whom to exclude, view.c
+ * commits that, and echo.c finds out when all know of an abort.
  *
  * Times are on the detector's own clock, which stands still while the process does not run. So a
  * process that was stopped, or waited for a core, suspects nobody for what it did not hear. */
@@ -24,6 +24,7 @@ struct bh_neighbor {
     bool is_established; /* it has been heard */
     bool is_suspect;
     bool is_leaving;
+    bool has_echoed, is_owed_echo;
     bool needs_replay, needs_heartbeat;
 };
 
@@ -175,6 +176,10 @@ void bh_flood_abort(struct bh_detector *detector, bh_peer_id origin, int status)
 void bh_flood_collect(const struct bh_detector *detector, const struct bh_neighbor *neighbor,
                       struct bh_ft_event_list *events);
 void bh_flood_deliver(struct bh_detector *detector);
+
+/* During an abort. The overlay must be repaired. */
+void bh_echo_advance(struct bh_detector *detector);
+bool bh_echo_has_returned(const struct bh_detector *detector);
 
 /* Returns whether the event is new. */
 bool bh_suspicion_learn(struct bh_detector *detector, const struct bh_ft_event *event);

@@ -49,7 +49,8 @@ struct bh_ft_event_list {
 enum {
     BH_HEARTBEAT_WANTS_LINK = 1, /* the sender monitors the receiver, and needs its heartbeats */
     BH_HEARTBEAT_HEARS_YOU = 2,  /* the other direction works too */
-    BH_HEARTBEAT_LEAVING = 4     /* the sender has finalized or is aborting */
+    BH_HEARTBEAT_LEAVING = 4,    /* the sender has finalized or is aborting */
+    BH_HEARTBEAT_ECHO = 8        /* of an abort; see echo.c */
 };
 
 struct bh_heartbeat_header {

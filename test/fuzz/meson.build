@@ -11,7 +11,7 @@ if import('fs').is_absolute(fuzz_runtime)
                   'runtime/util/assert', 'runtime/util/trace', 'runtime/util/util']
     fuzz_sources += files('../..' / name + '.c')
   endforeach
-  foreach name : ['detector', 'flood', 'join', 'majority', 'members', 'overlay', 'quorum',
+  foreach name : ['detector', 'echo', 'flood', 'join', 'majority', 'members', 'overlay', 'quorum',
                   'suspicion', 'vertex_cover', 'view', 'wire']
     fuzz_sources += files('../../ft/detector' / name + '.c')
   endforeach

@@ -438,7 +438,8 @@ static void finalizes(struct sim *sim)
     world_destroy(sim);
 }
 
-/* All exit with the status, and none takes another's exit for a failure. */
+/* All exit with the status, and none takes another's exit for a failure: any two ranks may share
+ * memory or a connection, so none exits before all know. */
 static void aborts(struct sim *sim)
 {
     warm_world(sim, random_layout(sim, 1));
@@ -450,6 +451,8 @@ static void aborts(struct sim *sim)
 
         SIM_CHECK(sim, !world_is_running(sim, rank) && process->abort_status == 7,
                   "%d does not abort", rank);
+        SIM_CHECK(sim, process->exits_before_abort == 0, "%d hears of the abort after %d exits",
+                  rank, process->exits_before_abort);
         SIM_CHECK(sim, process->failed.count == 0, "%d reports a failure", rank);
     }
     world_destroy(sim);

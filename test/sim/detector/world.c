@@ -355,6 +355,8 @@ static void callback_deliver(void *context, const struct bh_ft_event *event)
                   process->rank, (int)event->subject);
     } else if (event->kind == BH_FT_EVENT_ABORT && is_own_job) {
         process->abort_status = event->detail;
+        for (int rank = 0; rank < sim->size; rank++)
+            process->exits_before_abort += is_over(sim, rank);
         world_plan(sim, process->rank, TIMEOUT, CRASH, 0); /* if its neighbors do not answer */
     } else if (event->kind == BH_FT_EVENT_FINALIZED && is_own_job) {
         process->must_finalize = true;

@@ -39,6 +39,7 @@ struct process {
     int64_t last_event;
     int exit_reason; /* enum bh_exit_reason, or STAYS */
     int abort_status;
+    int exits_before_abort; /* processes that had ended when it heard of the abort */
     bool was_fenced;
 };
 
