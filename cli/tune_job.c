@@ -40,17 +40,24 @@ static void ping_pong(int size)
         PMPI_Send(job.in, size, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
 }
 
-/* Each sends what it has just received, so that no reader finds the data in its own cache. */
-static void exchange(int size)
+static void resend(int size)
 {
     MPI_Request requests[2];
-    char *received = job.in;
 
     PMPI_Irecv(job.in, size, MPI_BYTE, !job.rank, 0, MPI_COMM_WORLD, &requests[0]);
     PMPI_Isend(job.out, size, MPI_BYTE, !job.rank, 0, MPI_COMM_WORLD, &requests[1]);
     PMPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+/* Each changes and sends what it has just received, so that no reader has the data in its cache. */
+static void exchange(int size)
+{
+    char *received = job.in;
+
+    resend(size);
     job.in = job.out;
     job.out = received;
+    job.out[0]++;
 }
 
 static void set(enum bh_crossover crossover, size_t value)
@@ -141,9 +148,12 @@ static void measure(void)
     }
     find_limit(bh_oversubscribed ? exchange : ping_pong, eager, KIB, frame);
     /* Without CMA there is nothing to compare two copies with. */
-    if (job.endpoint->can_get)
-        find_limit(exchange, bh_oversubscribed ? BH_OVERSUBSCRIBED_COPY_LIMIT : BH_COPY_LIMIT,
-                   bh_crossovers[eager], LARGEST);
+    if (!job.endpoint->can_get)
+        return;
+    find_limit(exchange, bh_oversubscribed ? BH_OVERSUBSCRIBED_COPY_LIMIT : BH_COPY_LIMIT,
+               bh_crossovers[eager], LARGEST);
+    if (!bh_oversubscribed)
+        find_limit(resend, BH_RESEND_COPY_LIMIT, bh_crossovers[eager], bh_copy_limit());
 }
 
 static void keep_to_first_cpu(void)

@@ -92,7 +92,7 @@ void bh_call_build(struct bh_schedule *schedule, const struct bh_call *call)
 {
     const struct bh_coll_hierarchy *hierarchy = bh_coll_hierarchy_of(schedule->comm);
 
-    schedule->is_exchange = bh_coll_kind_is_exchange(call->signature.kind);
+    schedule->has_busy_senders = bh_coll_kind_has_busy_senders(call->signature.kind);
     if (call->signature.kind >= BH_COLL_NEIGHBOR_ALLGATHER)
         bh_build_neighbor(schedule, hierarchy, call);
     else if (bh_comm_is_inter(schedule->comm))

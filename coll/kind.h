@@ -82,10 +82,10 @@ struct bh_coll_signature {
     uint16_t type_code; /* see bh_datatype_signature_code; 0 without one */
 };
 
-/* Whether data flows both ways, rather than from or to a root, or along the ranks. */
-static inline bool bh_coll_kind_is_exchange(enum bh_coll_kind kind)
+/* Whether a sender has other data to copy too: what it receives, or the blocks for others. */
+static inline bool bh_coll_kind_has_busy_senders(enum bh_coll_kind kind)
 {
-    return kind >= BH_COLL_ALLGATHER && kind != BH_COLL_REDUCE && kind != BH_COLL_SCAN &&
+    return kind >= BH_COLL_SCATTER && kind != BH_COLL_REDUCE && kind != BH_COLL_SCAN &&
            kind != BH_COLL_EXSCAN;
 }
 

@@ -35,6 +35,7 @@ library_sources += files(
   'p2p/match.c',
   'p2p/protocol.c',
   'p2p/receive.c',
+  'p2p/resend.c',
   'p2p/rndv.c',
   'p2p/rndv_get.c',
   'p2p/rndv_rdma.c',

@@ -197,7 +197,7 @@ static void start_send(struct bh_schedule *schedule, const struct bh_step *step)
         bh_device_step_use_copy(schedule, &transfer->buffer))
         twin = NULL;
     transfer->is_attended = schedule->stored_steps == NULL;
-    transfer->is_exchange = schedule->is_exchange;
+    transfer->is_busy = schedule->has_busy_senders;
     transfer->is_multicast = step->is_multicast;
     transfer->twin = twin;
     bh_send_start(transfer);
@@ -460,7 +460,7 @@ void bh_schedule_init(struct bh_schedule *schedule, struct bh_comm *comm, struct
     schedule->uniform = NULL;
     schedule->error = MPI_SUCCESS;
     schedule->sends = schedule->receives = 0;
-    schedule->is_exchange = false;
+    schedule->has_busy_senders = false;
     schedule->bounce.type = NULL;
     schedule->device = NULL;
     bh_list_init(&schedule->subrequests);

@@ -58,7 +58,7 @@ struct bh_schedule {
     int error;
     bool begun, truncated, awaits_sends;
     bool has_device_error;          /* of which the other members know nothing */
-    bool is_exchange;               /* its ranks send and receive at the same time */
+    bool has_busy_senders;          /* see bh_coll_kind_has_busy_senders */
     bool is_draining;               /* it has failed, and its abandoned subrequests drain */
     int sends, receives;            /* how many of each are in `subrequests` */
     struct bh_list subrequests;     /* in progress, or draining */

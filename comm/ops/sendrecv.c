@@ -77,7 +77,7 @@ static int begin(struct sendrecv *sendrecv, const struct bh_request_ops *ops,
     sendrecv->send.request.on_complete = on_sent;
     sendrecv->receive.request.on_complete = on_received;
     sendrecv->send.is_attended = ops == NULL;
-    sendrecv->send.is_exchange = true;
+    sendrecv->send.is_busy = true;
     sendrecv->unfinished = 2;
     bh_datatype_retain(sent.type);
     bh_datatype_retain(receive->buffer.type);

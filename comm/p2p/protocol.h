@@ -61,7 +61,7 @@ static inline void bh_transfer_reset(struct bh_transfer *transfer, bool is_recei
     bh_assert(transfer->request.state == BH_REQUEST_ACTIVE);
     transfer->stage = BH_STAGE_NONE;
     transfer->is_receive = is_receive;
-    transfer->queried = transfer->is_recalled = false;
+    transfer->queried = transfer->is_recalled = transfer->is_resend = false;
     transfer->slot = 0;
     transfer->peer = NULL;
     transfer->index = NULL;
@@ -94,6 +94,12 @@ static inline uint64_t bh_match_bits_to(const struct bh_comm *comm, int member, 
                               : bh_match_bits(source, true, collective->tag);
 }
 
+/* Whether its sender has nothing else to do than to copy in while the receiver copies out. */
+static inline bool bh_send_can_pipeline(const struct bh_transfer *transfer)
+{
+    return transfer->is_attended && !transfer->is_busy;
+}
+
 /* Of a matched receive that gets all that it asked for. */
 static inline int bh_receive_outcome(const struct bh_transfer *transfer)
 {
@@ -116,6 +122,9 @@ void bh_rndv_receive(struct bh_transfer *transfer, const struct bh_rts *rts, con
 bh_frame_handler bh_rndv_on_cts, bh_rndv_on_data;
 bool bh_rndv_on_sender_error(struct bh_peer *from, const struct bh_frame *frame);
 void bh_rndv_on_cancel_ack(struct bh_peer *from, const struct bh_frame *frame);
+
+/* resend.c: whether a send that knows its size is a resend, and should be read by CMA. */
+bool bh_resend_detect(const struct bh_transfer *transfer, const struct bh_endpoint *endpoint);
 
 /* rndv_get.c: where the receiver of a send may read its message. */
 void bh_rndv_get_prepare(struct bh_transfer *transfer, struct bh_endpoint *endpoint);

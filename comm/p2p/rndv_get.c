@@ -22,7 +22,8 @@ static alignas(BH_CACHE_LINE) char bounce_buffer[BOUNCE_FRAGMENT];
 
 static bool should_copy(const struct bh_transfer *transfer, const struct bh_endpoint *endpoint)
 {
-    if (bh_settings.single_copy == BH_SINGLE_COPY_ALWAYS && endpoint->can_get)
+    if (transfer->is_resend ||
+        (bh_settings.single_copy == BH_SINGLE_COPY_ALWAYS && endpoint->can_get))
         return false;
     if (transfer->is_multicast)
         return true;
@@ -50,6 +51,13 @@ void bh_rndv_get_prepare(struct bh_transfer *transfer, struct bh_endpoint *endpo
                             bh_outbox_bytes(bh_own_segment, transfer->slot), transfer->size);
 }
 
+/* To fragments, for which the sender would be absent, or would keep the receiver waiting. */
+static bool prefers_single_copy(const struct bh_transfer *transfer)
+{
+    return !transfer->is_attended || transfer->is_resend ||
+           (transfer->is_busy && transfer->size > bh_copy_limit());
+}
+
 struct bh_remote_address bh_rndv_get_source(const struct bh_transfer *transfer,
                                             const struct bh_endpoint *endpoint)
 {
@@ -61,7 +69,7 @@ struct bh_remote_address bh_rndv_get_source(const struct bh_transfer *transfer,
         return (struct bh_remote_address){0};
     return (struct bh_remote_address){(uintptr_t)bh_buffer_contiguous(&transfer->buffer, 0),
                                       bh_transport_epoch(),
-                                      .is_unattended = !transfer->is_attended};
+                                      .is_preferred = prefers_single_copy(transfer)};
 }
 
 /* The receiver */
@@ -73,7 +81,7 @@ static bool should_get(const struct bh_transfer *transfer, const struct bh_rts *
         return false;
     if (rts->source.is_slot)
         return bh_endpoint_is_local(endpoint);
-    if (!endpoint->can_get || rts->source.is_unattended)
+    if (!endpoint->can_get || rts->source.is_preferred)
         return endpoint->can_get;
     /* With an idle core at each end, the two copies through the ring overlap, and are faster. */
     return transfer->buffer.type->contiguous &&

@@ -7,7 +7,7 @@
 static size_t eager_limit_of(const struct bh_transfer *transfer, const struct bh_endpoint *endpoint)
 {
     if (!bh_endpoint_is_local(endpoint) || bh_oversubscribed || transfer->is_multicast ||
-        (transfer->is_attended && !transfer->is_exchange))
+        bh_send_can_pipeline(transfer))
         return endpoint->eager_limit;
     return BH_MAX(endpoint->eager_limit, BH_MIN(endpoint->max_payload, bh_copy_limit()));
 }
@@ -77,7 +77,8 @@ static __attribute__((noinline)) void start_slowly(struct bh_transfer *transfer)
     }
     queue = bh_send_queue_to(transfer->peer);
     transfer->size = bh_buffer_size(&transfer->buffer);
-    is_eager = !transfer->synchronous &&
+    transfer->is_resend = bh_resend_detect(transfer, queue->endpoint);
+    is_eager = !transfer->synchronous && !transfer->is_resend &&
                bh_may_send_eager(queue, transfer->size, eager_limit_of(transfer, queue->endpoint));
     error = bh_gpu_is_possible() ? bh_gpu_pipeline_open_send(transfer) : MPI_SUCCESS;
     if (error != MPI_SUCCESS) {

@@ -34,9 +34,9 @@ struct bh_device_reduce_on_receive {
 struct bh_remote_address {
     uint64_t address; /* 0 if nowhere */
     uint64_t epoch : 61;
-    uint64_t is_slot : 1;       /* then those two are a slot of its outbox, and its generation */
-    uint64_t is_unattended : 1; /* the sender may have left MPI, and would then send nothing */
-    uint64_t has_offer : 1;     /* it is for RDMA, and a struct bh_rdma_offer follows the RTS */
+    uint64_t is_slot : 1;      /* then those two are a slot of its outbox, and its generation */
+    uint64_t is_preferred : 1; /* by the sender, which may have left MPI and then sends nothing */
+    uint64_t has_offer : 1;    /* it is for RDMA, and a struct bh_rdma_offer follows the RTS */
 };
 
 struct bh_rts {
@@ -68,7 +68,7 @@ struct bh_transfer {
     /* Optional; set them between bh_transfer_init and the start. */
     bool synchronous;
     bool is_attended; /* the caller stays inside MPI until it is complete */
-    bool is_exchange; /* its peer has data to send meanwhile */
+    bool is_busy;     /* and has other data to copy meanwhile, as in an exchange */
     /* The same data goes to several members, so those on this node can share one copy. `twin` is
      * NULL, or such a send of the same buffer that is in progress; only the start reads it. */
     bool is_multicast;
@@ -82,6 +82,7 @@ struct bh_transfer {
     uint8_t stage;
     bool is_receive;
     bool is_recalled;     /* an eager send that has left, and awaits the answer to its cancel */
+    bool is_resend;       /* see resend.c */
     bool queried;         /* it has sent a collective status query */
     uint32_t slot;        /* of the outbox, if a copy of the message is there */
     struct bh_peer *peer; /* NULL while a wildcard is unmatched */
@@ -115,7 +116,7 @@ static inline void bh_transfer_init(struct bh_transfer *transfer, struct bh_comm
     transfer->member = member;
     transfer->tag = tag;
     transfer->synchronous = transfer->is_attended = false;
-    transfer->is_exchange = transfer->is_multicast = false;
+    transfer->is_busy = transfer->is_multicast = false;
     transfer->reduce = NULL;
     transfer->collective = NULL;
 }

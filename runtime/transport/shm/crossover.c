@@ -19,21 +19,23 @@ enum {
 
 size_t bh_crossovers[BH_CROSSOVERS];
 
-/* Each is a share of a core's cache, rounded down to a power of two. */
+/* Each is a share of a core's cache, rounded down to a power of two. AMD processors have shares of
+ * their own: CMA is slower there, and prefetches make 4 to 64 KiB take half as long again. */
 /* clang-format off */
 static const struct row {
     const char *name;
-    int level, divisor;
+    struct share { int level, divisor; } usual, amd; /* level 0 for none */
     int64_t least;
 } table[BH_CROSSOVERS] = {
     /* A piece and its source fit in the first level together. */
-    [BH_EAGER_LIMIT]                = {"eager_limit",                1, 2, 0},
-    [BH_FRAGMENT_SIZE]              = {"fragment_size",              1, 2, KIB},
+    [BH_EAGER_LIMIT]                = {"eager_limit",                {1, 2},  {1, 2}, 0},
+    [BH_FRAGMENT_SIZE]              = {"fragment_size",              {1, 2},  {1, 2}, KIB},
     /* A second copy is cheap while source, copy and target all stay in the second. */
-    [BH_COPY_LIMIT]                 = {"copy_limit",                 2, 2, 0},
-    [BH_PREFETCH_SIZE]              = {"prefetch_size",              2, 16, 0},
-    [BH_OVERSUBSCRIBED_EAGER_LIMIT] = {"oversubscribed_eager_limit", 1, 2, 0},
-    [BH_OVERSUBSCRIBED_COPY_LIMIT]  = {"oversubscribed_copy_limit",  2, 2, 0},
+    [BH_COPY_LIMIT]                 = {"copy_limit",                 {2, 3},  {2, 2}, 0},
+    [BH_RESEND_COPY_LIMIT]          = {"resend_copy_limit",          {1, 2},  {2, 2}, KIB},
+    [BH_PREFETCH_SIZE]              = {"prefetch_size",              {2, 16}, {0, 1}, 0},
+    [BH_OVERSUBSCRIBED_EAGER_LIMIT] = {"oversubscribed_eager_limit", {1, 2},  {1, 2}, 0},
+    [BH_OVERSUBSCRIBED_COPY_LIMIT]  = {"oversubscribed_copy_limit",  {2, 16}, {2, 2}, 0},
 };
 /* clang-format on */
 
@@ -42,15 +44,16 @@ const char *bh_crossover_name(enum bh_crossover crossover)
     return table[crossover].name;
 }
 
-void bh_crossovers_derive(size_t level1, size_t level2)
+void bh_crossovers_derive(size_t level1, size_t level2, bool is_amd)
 {
-    const size_t caches[] = {level1 >= USUAL_LEVEL1 / 4 ? level1 : USUAL_LEVEL1,
+    const size_t caches[] = {0, level1 >= USUAL_LEVEL1 / 4 ? level1 : USUAL_LEVEL1,
                              level2 >= USUAL_LEVEL1 ? level2 : USUAL_LEVEL2};
 
     for (int i = 0; i < BH_CROSSOVERS; i++) {
-        size_t share = caches[table[i].level - 1] / (size_t)table[i].divisor;
+        const struct share *share = is_amd ? &table[i].amd : &table[i].usual;
+        size_t size = caches[share->level] / (size_t)share->divisor;
 
-        bh_crossovers[i] = (size_t)1 << (63 - __builtin_clzll(share));
+        bh_crossovers[i] = size > 0 ? (size_t)1 << (63 - __builtin_clzll(size)) : 0;
     }
 }
 
@@ -127,12 +130,13 @@ static size_t cache_size(int name)
 
 int bh_crossovers_load(void)
 {
-    /* hwloc knows them too, but takes milliseconds to load. */
-    bh_crossovers_derive(cache_size(_SC_LEVEL1_DCACHE_SIZE), cache_size(_SC_LEVEL2_CACHE_SIZE));
+    bool is_amd = false;
+
 #if defined(__x86_64__)
-    /* There the prefetches make a message of 4 to 64 KiB take half as long again. */
-    if (__builtin_cpu_is("amd"))
-        bh_crossovers[BH_PREFETCH_SIZE] = 0;
+    is_amd = __builtin_cpu_is("amd");
 #endif
+    /* hwloc knows them too, but takes milliseconds to load. */
+    bh_crossovers_derive(cache_size(_SC_LEVEL1_DCACHE_SIZE), cache_size(_SC_LEVEL2_CACHE_SIZE),
+                         is_amd);
     return bh_settings.tuning != NULL ? bh_crossovers_read(bh_settings.tuning) : MPI_SUCCESS;
 }

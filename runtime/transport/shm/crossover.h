@@ -12,6 +12,8 @@ enum bh_crossover {
     BH_FRAGMENT_SIZE,
     /* Where they cannot: the largest message that is faster copied twice than read by CMA. */
     BH_COPY_LIMIT,
+    /* The same for data that has not changed since the receiver read it, and is in its cache. */
+    BH_RESEND_COPY_LIMIT,
     /* How far a waiting rank prefetches the ring that it writes; see bh_ring_prefetch. */
     BH_PREFETCH_SIZE,
     /* On an oversubscribed node, where the two sides never copy at once. */
@@ -27,7 +29,7 @@ extern size_t bh_crossovers[BH_CROSSOVERS] BH_HIDDEN;
 const char *bh_crossover_name(enum bh_crossover crossover);
 
 /* For a core with these caches, of which an unknown one is 0. */
-void bh_crossovers_derive(size_t level1, size_t level2);
+void bh_crossovers_derive(size_t level1, size_t level2, bool is_amd);
 
 /* Lines of `key = size`, and comments. An error has a message, and changes nothing. */
 int bh_crossovers_read(const char *path);

@@ -61,6 +61,26 @@ static void sender_is_absent(void)
         transfer_beside_absent_rank(0, sizes[i / 2], (int)i % 2 * 24);
 }
 
+/* The sender takes the third exchange for a resend, though a byte has changed. */
+static void resent_buffer_arrives_as_it_is(void)
+{
+    enum {
+        BYTES = 40000,
+        CHANGED = 1000
+    };
+    char *out = test_alloc_pattern(BYTES, test_rank), *in = test_alloc(BYTES);
+
+    for (int i = 0; test_rank < 2 && i < 3; i++) {
+        out[CHANGED] = (char)(out[CHANGED] ^ i / 2);
+        CHECK_OK(MPI_Sendrecv(out, BYTES, MPI_BYTE, !test_rank, 0, in, BYTES, MPI_BYTE, !test_rank,
+                              0, test_comm, MPI_STATUS_IGNORE));
+        in[CHANGED] = (char)(in[CHANGED] ^ i / 2);
+        CHECK_PATTERN(in, BYTES, !test_rank);
+    }
+    free(out);
+    free(in);
+}
+
 /* The remaining cases need the progress thread. */
 
 static void receiver_is_absent(void)
@@ -135,9 +155,8 @@ static void collectives_go_on(void)
 }
 
 static const struct test_case cases[] = {
-    TEST_CASE(sender_is_absent),
-    TEST_CASE(receiver_is_absent),
-    TEST_CASE(small_synchronous_send_ends),
+    TEST_CASE(sender_is_absent),   TEST_CASE(resent_buffer_arrives_as_it_is),
+    TEST_CASE(receiver_is_absent), TEST_CASE(small_synchronous_send_ends),
     TEST_CASE(collectives_go_on),
 };
 

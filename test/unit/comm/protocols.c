@@ -1,4 +1,5 @@
 /* The eager and rendezvous protocols frame by frame, and how a failure or a revoke ends them. */
+#include "runtime/transport/shm/crossover.h"
 #include "runtime/util/settings.h"
 #include "test/unit/comm/fixture.h"
 
@@ -53,6 +54,24 @@ static void eager_send_completes_when_it_is_flushed(void)
     mock_set_stalled(bh_peer_at(1), false);
     EXPECT(memcmp(expect_frame(1, BH_FRAME_EAGER)->payload, pattern, EAGER_LIMIT) == 0);
     EXPECT(has_ended_with(&send, MPI_SUCCESS));
+}
+
+static void only_unchanged_data_to_the_same_rank_is_a_resend(void)
+{
+    static char data[LONG];
+    struct bh_transfer send = {.buffer = bh_buffer_of_bytes(data, LONG), .size = LONG};
+    struct bh_endpoint *first = bh_endpoint_to(bh_peer_at(1)),
+                       *second = bh_endpoint_to(bh_peer_at(2));
+
+    bh_crossovers[BH_COPY_LIMIT] = LONG;
+    for (size_t changed = 0; changed < LONG; changed += LONG / 2) {
+        data[changed]++;
+        EXPECT(!bh_resend_detect(&send, first) && bh_resend_detect(&send, first));
+        EXPECT(!bh_resend_detect(&send, second) && bh_resend_detect(&send, second));
+    }
+    send.is_attended = true;
+    EXPECT(!bh_resend_detect(&send, second));
+    bh_crossovers[BH_COPY_LIMIT] = 0;
 }
 
 static void rendezvous_sends_what_the_cts_asks_for(void)
@@ -218,8 +237,8 @@ int main(void)
     static void (*const cases[])(void) = {
         eager_send_completes_when_it_is_flushed, rendezvous_sends_what_the_cts_asks_for,
         sender_without_credit_uses_the_rendezvous, truncated_rendezvous_stays_within_the_buffer,
-        cancel_needs_the_receivers_ack, get_counts_only_in_its_epoch,
-        revoke_ends_every_stage_and_late_frames_touch_nothing,
+        only_unchanged_data_to_the_same_rank_is_a_resend, cancel_needs_the_receivers_ack,
+        get_counts_only_in_its_epoch, revoke_ends_every_stage_and_late_frames_touch_nothing,
         /* A failure cannot be undone, so these come last, and run once. */
         collective_fails_only_on_the_reply_to_its_query, failure_ends_only_what_can_no_longer_come};
     enum {
