@@ -9,11 +9,26 @@ enum {
     SAMPLES = 3
 };
 
+/* By the hash of a buffer's address: how often it has received, even if the same values. */
+static uint32_t receipts[REMEMBERED];
+
+static uint64_t hash_of(const char *address)
+{
+    return bh_hash(0, (const void *)&address, sizeof address);
+}
+
+void bh_resend_note_receive(const struct bh_transfer *transfer)
+{
+    receipts[hash_of(bh_buffer_contiguous(&transfer->buffer, 0)) % REMEMBERED]++;
+}
+
+/* A scan or a reduce would lose the overlap of its operator with the copy. */
 static bool would_gain(const struct bh_transfer *transfer, const struct bh_endpoint *endpoint)
 {
     return transfer->size > bh_crossovers[BH_RESEND_COPY_LIMIT] &&
            transfer->size <= bh_copy_limit() && endpoint->can_get && !bh_oversubscribed &&
-           !bh_send_can_pipeline(transfer) && !transfer->is_multicast &&
+           !transfer->is_multicast &&
+           (transfer->collective == NULL || !bh_send_can_pipeline(transfer)) &&
            transfer->buffer.type->contiguous && !bh_gpu_is_possible();
 }
 
@@ -26,8 +41,9 @@ bool bh_resend_detect(const struct bh_transfer *transfer, const struct bh_endpoi
     if (!would_gain(transfer, endpoint))
         return false;
     bytes = bh_buffer_contiguous(&transfer->buffer, 0);
-    hash = bh_hash((uintptr_t)endpoint, (const void *)&bytes, sizeof bytes);
-    last = &fingerprints[hash % REMEMBERED];
+    hash = hash_of(bytes);
+    last = &fingerprints[(hash + (uint64_t)endpoint->peer->index) % REMEMBERED];
+    hash += receipts[hash % REMEMBERED];
     for (size_t i = 0; i < SAMPLES; i++)
         hash =
             bh_hash(hash, bytes + (transfer->size - sizeof hash) * i / (SAMPLES - 1), sizeof hash);

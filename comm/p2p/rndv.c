@@ -23,8 +23,8 @@ static void *pack_ahead(const struct bh_transfer *transfer, struct bh_endpoint *
     size_t size = next_fragment_size(transfer, endpoint);
     void *room;
 
-    if (!bh_send_can_pipeline(transfer) || transfer->slot != 0 || bh_oversubscribed ||
-        !bh_endpoint_is_local(endpoint) || bh_transfer_has_pipeline(transfer))
+    if (!bh_send_can_pipeline(transfer) || transfer->slot != 0 || transfer->is_resend ||
+        bh_oversubscribed || !bh_endpoint_is_local(endpoint) || bh_transfer_has_pipeline(transfer))
         return NULL;
     room = bh_endpoint_reserve(endpoint, size);
     if (room != NULL)
@@ -146,6 +146,7 @@ void bh_rndv_receive(struct bh_transfer *transfer, const struct bh_rts *rts, con
         bh_gpu_pipeline_on_rts(transfer, rts);
         return;
     }
+    bh_resend_note_receive(transfer);
     if (frame.match_bits > 0 && (rts->source.has_offer ? bh_rndv_rdma_start(transfer, rts, rest)
                                                        : bh_rndv_get_start(transfer, rts)))
         return;

@@ -69,7 +69,7 @@ static void only_unchanged_data_to_the_same_rank_is_a_resend(void)
         EXPECT(!bh_resend_detect(&send, first) && bh_resend_detect(&send, first));
         EXPECT(!bh_resend_detect(&send, second) && bh_resend_detect(&send, second));
     }
-    send.is_attended = true;
+    bh_resend_note_receive(&send);
     EXPECT(!bh_resend_detect(&send, second));
     bh_crossovers[BH_COPY_LIMIT] = 0;
 }
