@@ -43,7 +43,7 @@ bool bh_resend_detect(const struct bh_transfer *transfer, const struct bh_endpoi
     bytes = bh_buffer_contiguous(&transfer->buffer, 0);
     hash = hash_of(bytes);
     last = &fingerprints[(hash + (uint64_t)endpoint->peer->index) % REMEMBERED];
-    hash += receipts[hash % REMEMBERED];
+    hash = bh_hash(hash, &receipts[hash % REMEMBERED], sizeof *receipts);
     for (size_t i = 0; i < SAMPLES; i++)
         hash =
             bh_hash(hash, bytes + (transfer->size - sizeof hash) * i / (SAMPLES - 1), sizeof hash);
