@@ -1,6 +1,7 @@
 library_sources += files(
   'collision.c',
   'finalized_peer.c',
+  'handshake.c',
   'init.c',
   'pmix_spawn.c',
   'port.c',

@@ -1,7 +1,7 @@
 #include "dpm/spawn.h"
 
+#include "dpm/handshake.h"
 #include "dpm/pmix_spawn.h"
-#include "dpm/port.h"
 #include "dpm/proxy_spawn.h"
 #include "runtime/control/service.h"
 #include "runtime/pmix/client.h"

@@ -1,6 +1,6 @@
 /* Spawning processes, and connecting jobs through ports. */
 #include "comm/ops/wait.h"
-#include "dpm/port.h"
+#include "dpm/handshake.h"
 #include "dpm/spawn.h"
 #include "ft/agree/agree.h"
 #include "ft/detector/connected.h"

@@ -1,6 +1,6 @@
 /* MPI_Comm_join. Each side sends the name of a port over the socket, and the one with the lower
  * name accepts. Then each sends one byte with its outcome, which leaves the socket empty. */
-#include "dpm/port.h"
+#include "dpm/handshake.h"
 #include "mpi/api/check.h"
 
 #include <errno.h>
