@@ -439,6 +439,12 @@ void bh_link_accept(struct bh_link *link, const struct bh_ucx_header *header)
     }
 }
 
+bool bh_links_have_mail(void)
+{
+    /* Relaxed: the inbox's mutex orders the letters. */
+    return atomic_load_explicit(&links.has_mail, memory_order_relaxed);
+}
+
 bool bh_links_poll(void)
 {
     bool any;
@@ -447,8 +453,7 @@ bool bh_links_poll(void)
     links.in_progress = true;
     any = bh_rails_progress();
     links.in_progress = false;
-    /* Relaxed: the inbox's mutex orders the letters. */
-    if (bh_unlikely(atomic_load_explicit(&links.has_mail, memory_order_relaxed))) {
+    if (bh_unlikely(bh_links_have_mail())) {
         read_mail();
         any = true;
     }

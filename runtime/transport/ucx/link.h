@@ -50,6 +50,9 @@ void bh_link_close(struct bh_link *link);
 /* New links begin on the fallback from now on. */
 void bh_links_prefer_fallback(void);
 
+/* Whether a control message waits for the next poll. */
+bool bh_links_have_mail(void);
+
 /* Progresses the rails, and then all links that have work. */
 bool bh_links_poll(void);
 

@@ -100,10 +100,13 @@ void *bh_stream_reserve(size_t size)
     return streams.reserved->payload;
 }
 
-static bool should_ask(const struct bh_stream *stream)
+static bool should_ask(const struct bh_stream *stream, size_t size)
 {
     uint32_t volume = BH_MIN(stream->sent - stream->confirmed, stream->sent - stream->asked);
 
+    /* One acknowledgement spares many short packets their probes. */
+    if (stream->has_probed && size <= LONGEST_SHORT)
+        return volume >= SURELY_FITS / 2;
     return volume >= (streams.kept > MUCH ? ASK_SOONER_AFTER : ASK_AFTER);
 }
 
@@ -117,7 +120,7 @@ void bh_stream_append(struct bh_stream *stream, enum bh_ucx_packet_kind kind,
     streams.reserved = NULL;
     streams.kept += frame->size + OVERHEAD;
     stream->sent += frame->size + OVERHEAD;
-    wants_ack = kind == BH_UCX_PING || (kind == BH_UCX_FRAME && should_ask(stream));
+    wants_ack = kind == BH_UCX_PING || (kind == BH_UCX_FRAME && should_ask(stream, frame->size));
     if (wants_ack)
         stream->asked = stream->sent;
     packet->next = NULL;
@@ -163,6 +166,7 @@ void bh_stream_confirm(struct bh_stream *stream, uint32_t volume)
 void bh_stream_accept(struct bh_stream *stream, const struct bh_ucx_header *header)
 {
     stream->packets_received++;
+    stream->has_probed = false;
     stream->received += header->frame.size + OVERHEAD;
     bh_stream_confirm(stream, header->received);
 }

@@ -27,6 +27,7 @@ struct bh_stream {
     size_t too_long;     /* the smallest payload that is known not to go at once */
     bool may_be_partial; /* the socket may have been full, which leaves a packet's tail in UCX */
     bool wants_probe;
+    bool has_probed; /* since the peer's last packet */
 
     uint32_t sent, confirmed, asked; /* volumes; `asked` at the last request for an ACK */
     uint32_t received;

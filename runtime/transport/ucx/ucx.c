@@ -140,10 +140,11 @@ static bool ucx_flush(const struct bh_endpoint *endpoint)
 
     if (link->stream.may_be_partial && has_room(link)) {
         link->stream.may_be_partial = false;
-        link->stream.wants_probe = true;
+        link->stream.wants_probe = link->stream.has_probed = true;
         bh_link_push(link);
     }
-    return has_room(link);
+    /* A rank that only sends would else never poll, and so miss its acknowledgements. */
+    return has_room(link) && !bh_links_have_mail();
 }
 
 static bool ucx_poll(void)
