@@ -139,12 +139,14 @@ static bool ucx_flush(const struct bh_endpoint *endpoint)
     struct bh_link *link = endpoint->connection;
 
     if (link->stream.may_be_partial && has_room(link)) {
+        /* A rank that only sends would else never poll, and so miss its acknowledgements. */
+        if (bh_links_have_mail())
+            return false;
         link->stream.may_be_partial = false;
         link->stream.wants_probe = link->stream.has_probed = true;
         bh_link_push(link);
     }
-    /* A rank that only sends would else never poll, and so miss its acknowledgements. */
-    return has_room(link) && !bh_links_have_mail();
+    return has_room(link);
 }
 
 static bool ucx_poll(void)

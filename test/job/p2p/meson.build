@@ -27,6 +27,8 @@ job_tests += [
   {'name': 'p2p-threads', 'sources': files('threads.c'), 'ranks': [2]} + threaded,
   {'name': 'p2p-overlap', 'sources': files('overlap.c'), 'ranks': [2], 'transports': ['auto'],
    'args': ['sender_is_absent']},
+  {'name': 'p2p-after-burst', 'program': 'p2p-overlap', 'ranks': [3], 'transports': ['ucx'],
+   'args': ['sends_leave_after_a_burst']},
   {'name': 'p2p-progress-thread', 'program': 'p2p-overlap', 'ranks': [3],
    'env': ['BULKHEAD_PROGRESS=thread'], 'suites': ['tsan']},
   {'name': 'p2p-progress-thread-faults', 'program': 'p2p-blocked', 'ranks': [12],

@@ -61,6 +61,39 @@ static void sender_is_absent(void)
         transfer_beside_absent_rank(0, sizes[i / 2], (int)i % 2 * 24);
 }
 
+/* Rank 2's acknowledgement of the burst reaches rank 0 outside MPI, and must hold up no send. */
+static void sends_leave_after_a_burst(void)
+{
+    enum {
+        BURST = 9,
+        BYTES = 128 << 10
+    };
+    char *burst = test_alloc(BYTES);
+    int values[2] = {1, 2}, other = 0, signal;
+    MPI_Request requests[2];
+    sigset_t awaited;
+
+    if (test_rank < 2)
+        other = meet(&awaited);
+    for (int i = 0; test_rank == 0 && i < BURST; i++)
+        CHECK_OK(MPI_Send(burst, BYTES, MPI_BYTE, 2, 0, test_comm));
+    for (int i = 0; test_rank == 2 && i < BURST; i++)
+        CHECK_OK(MPI_Recv(burst, BYTES, MPI_BYTE, 0, 0, test_comm, MPI_STATUS_IGNORE));
+    if (test_rank == 0) {
+        test_sleep(0.05);
+        for (int i = 0; i < 2; i++)
+            CHECK_OK(MPI_Isend(&values[i], 1, MPI_INT, 1, 0, test_comm, &requests[i]));
+        CHECK(sigwait(&awaited, &signal) == 0);
+        CHECK_OK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+    } else if (test_rank == 1) {
+        for (int i = 0; i < 2; i++)
+            CHECK_OK(MPI_Recv(values, 1, MPI_INT, 0, 0, test_comm, MPI_STATUS_IGNORE));
+        CHECK_EQ(values[0], 2);
+        CHECK(kill(other, SIGUSR1) == 0);
+    }
+    free(burst);
+}
+
 /* The sender takes the third exchange for a resend, though a byte has changed. */
 static void resent_buffer_arrives_as_it_is(void)
 {
@@ -155,8 +188,11 @@ static void collectives_go_on(void)
 }
 
 static const struct test_case cases[] = {
-    TEST_CASE(sender_is_absent),   TEST_CASE(resent_buffer_arrives_as_it_is),
-    TEST_CASE(receiver_is_absent), TEST_CASE(small_synchronous_send_ends),
+    TEST_CASE(sender_is_absent),
+    TEST_CASE(sends_leave_after_a_burst),
+    TEST_CASE(resent_buffer_arrives_as_it_is),
+    TEST_CASE(receiver_is_absent),
+    TEST_CASE(small_synchronous_send_ends),
     TEST_CASE(collectives_go_on),
 };
 
