@@ -1,6 +1,6 @@
 /* A resend is a buffer that goes to the same rank again, unchanged. If that rank has read it by CMA
  * it still has it in its cache, and reads it again in half the time of two copies. A few words of
- * the data tell, since a wrong guess only costs time. */
+ * the data tell, since after a wrong guess the data arrives all the same. */
 #include "comm/p2p/protocol.h"
 #include "runtime/transport/shm/crossover.h"
 
@@ -9,7 +9,7 @@ enum {
     SAMPLES = 3
 };
 
-/* By the hash of a buffer's address: how often it has received, even if the same values. */
+/* By the hash of a buffer's address: its receives by rendezvous, even of the same values. */
 static uint32_t receipts[REMEMBERED];
 
 static uint64_t hash_of(const char *address)
