@@ -138,6 +138,30 @@ test_detached_job_outlives_the_launchers_host() {
 }
 
 # A launcher that is cut off must not take the job for dead, nor start a second one beside it.
+# The launcher's ping reaches node2 while the exit of its rank is still under way.
+test_exit_outlasts_an_outage() {
+    start "$bulkhead" run --bind-to none --host node1,node2 "$program" init ready go finalize
+    await has_lines out 2 ready
+    "$CLUSTER" cut node2 head
+    touch go
+    # shellcheck disable=SC2046
+    await in_state XZ $(ready_pids)
+    sleep 1.5 # three failure timeouts
+    "$CLUSTER" heal
+    finish 0
+    lines err 0 ''
+}
+
+long_host_freezes_after_finalize() {
+    start "$bulkhead" run --bind-to none --host node1,node2 "$program" init finalize ready go
+    await has_lines out 2 ready
+    ip netns pids node2 | xargs kill -STOP
+    touch go
+    finish 137
+    lines err 1 '^bulkhead: rank 1 .* was evicted: it stayed stopped'
+    "$CLUSTER" crash node2
+}
+
 long_detached_job_outlives_an_isolated_launcher() {
     check 0 "$CLUSTER" on node1 "$bulkhead" run --detach --max-restarts 1 --bind-to none \
         --host node2,node3 "$program" init ready go barrier finalize

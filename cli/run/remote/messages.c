@@ -23,18 +23,20 @@ enum {
 static bool any_stalled;
 
 /* Once its job has finished, no rank is left to notice that a whole host is frozen. Its kernel
- * still acknowledges what it gets, unlike that of a host which is only out of reach. */
+ * still acknowledges what it gets, unlike that of a host which is only out of reach. After an
+ * outage a healthy host does that too, while TCP's backoff holds up its answer for as long again.
+ */
 bool bh_remote_is_frozen(const struct bh_rank *rank)
 {
     struct bh_proxy *proxy = rank->proxy;
 
     if (!rank->job->has_finished || proxy->wire == NULL || proxy->exited || any_stalled)
         return proxy->frozen;
-    if (proxy->pinged)
-        return proxy->frozen || !bh_proxy_wire_is_unacknowledged(proxy->wire, 0);
-    proxy->pinged = true;
-    bh_proxy_wire_send_text(proxy->wire, BH_PROXY_PING, "");
-    return proxy->frozen;
+    if (proxy->pinged_at == 0)
+        bh_proxy_wire_send_text(proxy->wire, BH_PROXY_PING, "");
+    if (proxy->pinged_at == 0 || bh_proxy_wire_is_unacknowledged(proxy->wire, 0))
+        proxy->pinged_at = bh_now();
+    return proxy->frozen || bh_now() - proxy->pinged_at > bh_proxy_wire_timeout();
 }
 
 static void handle_notification(struct bh_proxy *proxy, const struct bh_proxy_wire_message *message)
@@ -84,7 +86,7 @@ static void handle_exit(struct bh_proxy *proxy, int wait_status)
 
 static void handle_message(struct bh_proxy *proxy, const struct bh_proxy_wire_message *message)
 {
-    proxy->pinged = false;
+    proxy->pinged_at = 0;
     switch (message->kind) {
     case BH_PROXY_STARTED:
         proxy->rank->pid = bh_proxy_wire_number(message);

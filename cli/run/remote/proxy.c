@@ -31,6 +31,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,6 +54,7 @@ static struct {
     int placeholder; /* pipe; a byte makes the placeholder exit with 0, end of file with SIGKILL */
     pid_t pid, mpi_pid;
     bool finalized, ended, grace_expired;
+    bool has_shut_down; /* its direction of the wire */
     int32_t was_frozen; /* as last sent to the launcher */
 } proxy = {.record = -1};
 
@@ -63,7 +65,7 @@ static size_t backlog(void)
 
 static void send_to_launcher(enum bh_proxy_wire_kind kind, const void *bytes, size_t size)
 {
-    if (proxy.wire != NULL)
+    if (proxy.wire != NULL && !proxy.has_shut_down)
         bh_proxy_wire_send(proxy.wire, kind, bytes, size);
 }
 
@@ -125,8 +127,15 @@ static void check_finished(void)
     if (bh_reaper_has_children())
         return;
     drain_output();
-    if (backlog() == 0)
+    if (proxy.wire == NULL) {
         event_base_loopbreak(bh_loop);
+    } else if (backlog() == 0 && !proxy.has_shut_down) {
+        /* The launcher closes first. Any message to a closed socket would reset the connection, and
+         * drop the output and the exit that are still under way. */
+        proxy.has_shut_down = true;
+        bh_relay_forget(proxy.wire);
+        shutdown(bufferevent_getfd(proxy.wire), SHUT_WR);
+    }
 }
 
 static void kill_all(evutil_socket_t fd BH_UNUSED, short what BH_UNUSED, void *context BH_UNUSED)
@@ -349,7 +358,8 @@ static void on_messages(struct bufferevent *source, void *context BH_UNUSED)
     struct bh_proxy_wire_message message;
 
     while (bh_proxy_wire_receive(source, MAX_MESSAGE_BYTES, &message) == BH_PROXY_RECEIVED) {
-        handle_message(&message);
+        if (!proxy.has_shut_down)
+            handle_message(&message);
         free(message.bytes);
     }
 }

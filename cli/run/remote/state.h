@@ -13,7 +13,7 @@ struct bh_proxy {
     struct bufferevent *wire; /* NULL until the proxy connects, and after it is lost */
     struct event *exit_timer;
     struct bh_input_reader input;
-    bool pinged; /* and has not answered yet */
+    int64_t pinged_at; /* when a ping last left; 0 once the proxy has answered */
     bool connected, started, frozen, exited, start_failed;
     int wait_status;
 };

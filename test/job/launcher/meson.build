@@ -13,8 +13,8 @@ job_tests += [
    'command': [find_program('install.sh'), bulkhead, meson.project_build_root()]},
 ]
 cluster_deaths = {'proxies': 6, 'placement': 3, 'doctor': 2, 'slurm': 5, 'faults': 7}
-# The launcher that proxies.sh isolates journals both of its ranks as lost.
-long_deaths = {'proxies': 2, 'slurm': 7, 'faults': 1}
+# The launcher that proxies.sh isolates journals both of its ranks as lost; one more is frozen.
+long_deaths = {'proxies': 3, 'slurm': 7, 'faults': 1}
 foreach name, script : cluster_tests
   job_tests += [{'name': 'cluster-' + name, 'timeout': 120, 'deaths': cluster_deaths.get(name, 0),
                  'long_deaths': long_deaths.get(name, 0),
