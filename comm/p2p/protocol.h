@@ -95,7 +95,7 @@ static inline uint64_t bh_match_bits_to(const struct bh_comm *comm, int member, 
 }
 
 /* Whether its sender has nothing else to do than to copy in while the receiver copies out. */
-static inline bool bh_send_can_pipeline(const struct bh_transfer *transfer)
+static inline bool bh_sender_is_free(const struct bh_transfer *transfer)
 {
     return transfer->is_attended && !transfer->is_busy;
 }

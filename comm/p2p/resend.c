@@ -28,7 +28,7 @@ static bool would_gain(const struct bh_transfer *transfer, const struct bh_endpo
     return transfer->size > bh_crossovers[BH_RESEND_COPY_LIMIT] &&
            transfer->size <= bh_copy_limit() && endpoint->can_get && !bh_oversubscribed &&
            !transfer->is_multicast &&
-           (transfer->collective == NULL || !bh_send_can_pipeline(transfer)) &&
+           (transfer->collective == NULL || !bh_sender_is_free(transfer)) &&
            transfer->buffer.type->contiguous && !bh_gpu_is_possible();
 }
 

@@ -23,7 +23,7 @@ static void *pack_ahead(const struct bh_transfer *transfer, struct bh_endpoint *
     size_t size = next_fragment_size(transfer, endpoint);
     void *room;
 
-    if (!bh_send_can_pipeline(transfer) || transfer->slot != 0 || transfer->is_resend ||
+    if (!bh_sender_is_free(transfer) || transfer->slot != 0 || transfer->is_resend ||
         bh_oversubscribed || !bh_endpoint_is_local(endpoint) || bh_transfer_has_pipeline(transfer))
         return NULL;
     room = bh_endpoint_reserve(endpoint, size);

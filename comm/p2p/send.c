@@ -7,7 +7,7 @@
 static size_t eager_limit_of(const struct bh_transfer *transfer, const struct bh_endpoint *endpoint)
 {
     if (!bh_endpoint_is_local(endpoint) || bh_oversubscribed || transfer->is_multicast ||
-        bh_send_can_pipeline(transfer))
+        bh_sender_is_free(transfer))
         return endpoint->eager_limit;
     return BH_MAX(endpoint->eager_limit, BH_MIN(endpoint->max_payload, bh_copy_limit()));
 }
