@@ -169,6 +169,23 @@ static double measure(const char *row, double budget)
     return time_workload(find_workload(name), bytes, budget);
 }
 
+/* Jobs of several libraries take turns at each row, so that all meet the machine at one speed. A
+ * rank writes a byte to one FIFO, and sleeps until it can read one from the other. */
+static void await_turn(void)
+{
+    const char *idle_path = getenv("BENCH_IDLE"), *turn_path = getenv("BENCH_TURN");
+    int idle, turn;
+
+    if (idle_path == NULL || turn_path == NULL)
+        return;
+    idle = open(idle_path, O_WRONLY);
+    turn = open(turn_path, O_RDONLY);
+    if (write(idle, "", 1) != 1 || read(turn, &(char){0}, 1) != 1)
+        fatal_error("no turn comes from", turn_path);
+    close(idle);
+    close(turn);
+}
+
 int main(int argc, char **argv)
 {
     int level = getenv("BENCH_THREADS") != NULL ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
@@ -178,12 +195,14 @@ int main(int argc, char **argv)
     if (provided < level)
         fatal_error("the library lacks", "MPI_THREAD_MULTIPLE");
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    await_turn();
     for (int i = 2; i < argc; i++) {
         double value = measure(argv[i], strtod(argv[1], NULL) * 1e-3);
 
         if (rank == 0)
             printf("%s %.4f\n", argv[i], value);
         fflush(stdout);
+        await_turn();
     }
     MPI_Finalize();
     return 0;

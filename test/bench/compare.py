@@ -14,7 +14,7 @@ from fnmatch import fnmatch
 from importlib.util import find_spec
 from pathlib import Path
 
-from jobs import CLUSTER, Machine
+from machine import CLUSTER, Machine
 from plan import BASELINE, OURS, PEERS, SETUPS, Setup
 from results import FLOOR, Results, summarize
 
@@ -51,7 +51,7 @@ def run_setup(machine: Machine, setup: Setup, rounds: int) -> Results:
     for number in range(rounds):
         first = number % len(libraries)
         order = libraries[first:] + libraries[:first]
-        values = {library: machine.measure(library, setup) for library in order}
+        values = machine.measure(order, setup)
         if setup.name == "pair":
             values[FLOOR] = machine.floors(setup.rows)
         results.rounds.append(values)

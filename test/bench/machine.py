@@ -1,14 +1,14 @@
 """Builds the benchmark against a library, and runs it under that library's launcher."""
 
 import os
-import signal
 import subprocess
 import sys
-import tempfile
-import time
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
+from job import Job
 from plan import BASELINE, OURS, OWN_JOB, PEERS, Row, Setup
 
 HERE = Path(__file__).resolve().parent
@@ -65,7 +65,7 @@ class Machine:
             command += [word for name in peer.settings for word in ("-x", name)]
         return command, peer.settings
 
-    def run_job(self, library: str, setup: Setup, rows: list[Row]) -> dict[Row, float]:
+    def start(self, library: str, setup: Setup, rows: list[Row], takes_turns: bool) -> Job:
         command, settings = self.launcher(library, setup)
         command += ["-n", str(setup.ranks)]
         if setup.across_hosts:
@@ -75,23 +75,25 @@ class Machine:
             command += ["--bind-to", "none"]
         command += [str(self.program(library)), str(self.milliseconds)]
         command += [row.argument for row in rows if row.work != "startup"]
-        settings = settings | setup.settings
-        status, seconds, output = execute(command, settings, limit=20 + 10 * len(rows))
-        printed = dict(line.split() for line in output.splitlines() if len(line.split()) == 2)
-        if status == 0:
-            printed[Row("startup").argument] = str(seconds * 1e6)
-        values = {row: float(printed[row.argument]) for row in rows if row.argument in printed}
-        if len(values) < len(rows):
-            print(f"{library} on {setup.name}: status {status}\n{output[-1000:]}", file=sys.stderr)
-        return values
+        limit = (20 + 10 * len(rows)) * (1 + len(setup.peers) * takes_turns)
+        return Job(command, settings | setup.settings, limit, setup.ranks * takes_turns)
 
-    def measure(self, library: str, setup: Setup) -> dict[Row, float]:
-        """Rows that the library failed to finish are missing."""
-        jobs = [[row] for row in setup.rows if row.work in OWN_JOB]
-        jobs.append([row for row in setup.rows if row.work not in OWN_JOB])
-        values: dict[Row, float] = {}
-        for rows in filter(None, jobs):
-            values.update(self.run_job(library, setup, rows))
+    def measure(self, libraries: list[str], setup: Setup) -> dict[str, dict[Row, float]]:
+        """Rows that a library failed to finish are missing."""
+        values: dict[str, dict[Row, float]] = {library: {} for library in libraries}
+        for row, library in product([row for row in setup.rows if row.work in OWN_JOB], libraries):
+            with self.start(library, setup, [row], takes_turns=False) as job:
+                values[library] |= collect(job, [row], f"{library} on {setup.name}")
+        if rows := [row for row in setup.rows if row.work not in OWN_JOB]:
+            with ExitStack() as stack:
+                jobs = [
+                    stack.enter_context(self.start(library, setup, rows, takes_turns=True))
+                    for library in libraries
+                ]
+                for _, job in product(rows, jobs):
+                    job.give_turn()
+                for library, job in zip(libraries, jobs):
+                    values[library] |= collect(job, rows, f"{library} on {setup.name}")
         return values
 
     def floors(self, rows: list[Row]) -> dict[Row, float]:
@@ -103,25 +105,12 @@ class Machine:
         return {row: max(times[0], times[row.size]) for row in rows if row.work in crossings}
 
 
-def execute(command: list[str], settings: dict[str, str], limit: int) -> tuple[int, float, str]:
-    """Returns the status, the seconds and the output, which an orphan could hold open in a pipe."""
-    with tempfile.TemporaryDirectory() as scratch, open(f"{scratch}/output", "w+b") as output:
-        private = {"TMPDIR": scratch, "BULKHEAD_STATE_DIR": scratch}
-        start = time.monotonic()
-        # `timeout` enforces the limit, because Popen.wait with one polls, and so would blur the time.
-        job = subprocess.Popen(
-            ["timeout", "--kill-after", "5", str(limit), *command],
-            env={**os.environ, **settings, **private, "BENCH_STAMP": f"{scratch}/stamp"},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-        )
-        try:
-            status = job.wait()
-        except KeyboardInterrupt:
-            job.send_signal(signal.SIGTERM)
-            job.wait()
-            raise
-        seconds = time.monotonic() - start
-        output.seek(0)
-        return status, seconds, output.read().replace(b"\0", b"").decode(errors="replace")
+def collect(job: Job, rows: list[Row], name: str) -> dict[Row, float]:
+    status, seconds, output = job.finish()
+    printed = dict(line.split() for line in output.splitlines() if len(line.split()) == 2)
+    if status == 0:
+        printed[Row("startup").argument] = str(seconds * 1e6)
+    values = {row: float(printed[row.argument]) for row in rows if row.argument in printed}
+    if len(values) < len(rows):
+        print(f"{name}: status {status}\n{output[-1000:]}", file=sys.stderr)
+    return values
