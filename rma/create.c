@@ -5,6 +5,7 @@
 #include "comm/device/view.h"
 #include "ft/revoke/revoke.h"
 #include "rma/rdma.h"
+#include "rma/shm/single_copy.h"
 #include "rma/sync/sync.h"
 #include "runtime/progress/thread.h"
 #include "runtime/util/log.h"
@@ -133,6 +134,7 @@ static int set_up(struct bh_win *win, const struct bh_win_member *members)
     error = bh_win_mapping_open(win, members);
     if (error != MPI_SUCCESS)
         return error;
+    bh_win_single_copy_open(win);
     win->shares_memory = own->is_direct && win->local_count > 1;
     win->is_served = win->size > (own->is_direct ? win->local_count : 1);
     if (own->is_direct) {
@@ -254,8 +256,10 @@ void bh_win_destroy(struct bh_win *win)
 {
     bool has_thread = win->has_thread;
 
-    if (bh_win_own(win)->control != NULL)
+    if (bh_win_own(win)->control != NULL) {
         bh_rma_serve_close(win);
+        bh_win_single_copy_close(win);
+    }
     for (int rank = 0; rank < win->size; rank++) {
         struct bh_rma_channel *channel = win->targets[rank].channel;
 

@@ -4,6 +4,7 @@
 #include "rma/am/wire.h"
 #include "rma/create.h"
 #include "rma/rdma.h"
+#include "rma/shm/single_copy.h"
 
 /* Ends the accesses that can no longer complete, and closes the fast path to their targets. */
 static void sweep(struct bh_win *win)
@@ -37,6 +38,7 @@ static void on_failure(struct bh_peer *peer)
         if (rank == MPI_UNDEFINED)
             continue;
         sweep(win);
+        bh_win_single_copy_drain(&win->targets[rank]);
         if (bh_win_own(win)->control != NULL)
             bh_rma_serve_failure(win, &win->targets[rank]);
     }

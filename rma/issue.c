@@ -1,7 +1,7 @@
 #include "rma/issue.h"
 
-#include "comm/device/view.h"
 #include "rma/rdma.h"
+#include "rma/shm/single_copy.h"
 #include "rma/sync/sync.h"
 #include "runtime/util/log.h"
 
@@ -79,20 +79,6 @@ static int place(const struct bh_win *win, const struct bh_win_target *target,
     return MPI_SUCCESS;
 }
 
-/* Reads the private memory of a rank on this node without its help. One that polls on a core of its
- * own answers sooner than the kernel can pin its pages. */
-static bool get_by_single_copy(const struct bh_win_target *target,
-                               const struct bh_rma_access *access)
-{
-    return access->action == BH_RMA_GET && target->can_get &&
-           (bh_oversubscribed || !bh_endpoint_peer_is_polling(bh_endpoint_to(target->peer))) &&
-           access->target.type->contiguous && access->result.type->contiguous &&
-           bh_buffer_is_on_host(&access->result) &&
-           bh_endpoint_get(bh_endpoint_to(target->peer), bh_rma_bytes(&access->result),
-                           target->address + (uintptr_t)bh_rma_bytes(&access->target), access->size,
-                           target->transport_epoch);
-}
-
 /* Sets `is_pending` if the access goes on, and will complete `request` unless that is NULL. */
 static int start(struct bh_win *win, struct bh_win_target *target,
                  const struct bh_rma_access *access, struct bh_request *request, bool *is_pending)
@@ -106,7 +92,7 @@ static int start(struct bh_win *win, struct bh_win_target *target,
     if (target->is_direct)
         return bh_rma_apply(win, target, target->memory, access);
     error = bh_win_lock_lazily(win, target);
-    if (error != MPI_SUCCESS || get_by_single_copy(target, access) ||
+    if (error != MPI_SUCCESS || bh_win_single_copy(win, target, access) ||
         bh_win_rdma_access(win, target, access))
         return error;
     error = bh_win_check_reachable(win, target);

@@ -10,6 +10,7 @@ library_sources += files(
   'shm/apply.c',
   'shm/lock.c',
   'shm/mapping.c',
+  'shm/single_copy.c',
   'sync/active.c',
   'sync/epoch.c',
   'sync/flush.c',

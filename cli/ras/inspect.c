@@ -141,7 +141,7 @@ static json_t *make_hang_event(char *job, const struct bh_ras_report *report, in
 
 static void pause_for(int64_t nanoseconds)
 {
-    nanosleep(&(struct timespec){nanoseconds / BH_SECOND, nanoseconds % BH_SECOND}, NULL);
+    nanosleep(&BH_TIMESPEC(nanoseconds), NULL);
 }
 
 /* `mark` has the time of the previous report, and the deaths until then. Without progress or a

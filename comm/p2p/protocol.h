@@ -123,10 +123,6 @@ bh_frame_handler bh_rndv_on_cts, bh_rndv_on_data;
 bool bh_rndv_on_sender_error(struct bh_peer *from, const struct bh_frame *frame);
 void bh_rndv_on_cancel_ack(struct bh_peer *from, const struct bh_frame *frame);
 
-/* resend.c: whether a send that knows its size is a resend, and should be read by CMA. */
-bool bh_resend_detect(const struct bh_transfer *transfer, const struct bh_endpoint *endpoint);
-void bh_resend_note_receive(const struct bh_transfer *transfer);
-
 /* rndv_get.c: where the receiver of a send may read its message. */
 void bh_rndv_get_prepare(struct bh_transfer *transfer, struct bh_endpoint *endpoint);
 struct bh_remote_address bh_rndv_get_source(const struct bh_transfer *transfer,

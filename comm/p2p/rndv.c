@@ -4,6 +4,7 @@
  * reads the data, and gpu_pipeline.h that for device memory. */
 #include "comm/p2p/gpu_pipeline.h"
 #include "comm/p2p/protocol.h"
+#include "comm/p2p/resend.h"
 #include "runtime/proc/job.h"
 #include "runtime/util/log.h"
 #include "runtime/util/trace.h"

@@ -1,5 +1,6 @@
 /* The start of a send: the choice between eager and rendezvous, and the eager protocol. */
 #include "comm/p2p/immediate.h"
+#include "comm/p2p/resend.h"
 #include "runtime/transport/shm/crossover.h"
 
 /* Within a node, a rendezvous pays for itself only if the two sides then copy at the same time, or

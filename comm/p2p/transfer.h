@@ -82,7 +82,7 @@ struct bh_transfer {
     uint8_t stage;
     bool is_receive;
     bool is_recalled;     /* an eager send that has left, and awaits the answer to its cancel */
-    bool is_resend;       /* see resend.c */
+    bool is_resend;       /* see resend.h */
     bool queried;         /* it has sent a collective status query */
     uint32_t slot;        /* of the outbox, if a copy of the message is there */
     struct bh_peer *peer; /* NULL while a wildcard is unmatched */

@@ -53,7 +53,7 @@ static _Thread_local bool holds_mutex;
 
 static void sleep_for(int64_t duration)
 {
-    struct timespec left = {duration / BH_SECOND, duration % BH_SECOND};
+    struct timespec left = BH_TIMESPEC(duration);
 
     while (nanosleep(&left, &left) != 0 && errno == EINTR)
         continue;

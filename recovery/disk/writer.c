@@ -28,8 +28,7 @@ static bool sleep_for(struct bh_writer *writer, int64_t duration)
 
     pthread_mutex_lock(&writer->mutex);
     if (!writer->is_complete)
-        pthread_cond_timedwait(&writer->changed, &writer->mutex,
-                               &(struct timespec){end / BH_SECOND, end % BH_SECOND});
+        pthread_cond_timedwait(&writer->changed, &writer->mutex, &BH_TIMESPEC(end));
     is_complete = writer->is_complete;
     pthread_mutex_unlock(&writer->mutex);
     return is_complete;

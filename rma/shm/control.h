@@ -8,6 +8,7 @@
 
 #include "rma/window/window.h"
 
+#include <pthread.h>
 #include <stdalign.h>
 
 /* Bit n stands for the rank in slot n. One more stands for all ranks of other nodes, on whose
@@ -19,6 +20,11 @@ struct bh_win_bits {
 /* A holder is a rank plus one, or 0. */
 struct bh_win_control {
     alignas(2 * BH_CACHE_LINE) atomic_uint mutex; /* of accumulates; rma/shm/apply.h */
+
+    /* While the block's owner writes to a rank by single copy: that rank plus one, and a robust
+     * mutex that it holds; rma/shm/single_copy.h. */
+    alignas(2 * BH_CACHE_LINE) atomic_uint put_target;
+    pthread_mutex_t put_mutex;
 
     /* The rest is the lock; rma/shm/lock.h. */
     alignas(2 * BH_CACHE_LINE) _Atomic uint64_t writer; /* above it the latest dead one */

@@ -123,6 +123,15 @@ static inline bool bh_endpoint_get(struct bh_endpoint *endpoint, void *to, uint6
     return endpoint->can_get && endpoint->ops->get(endpoint, to, address, size, epoch);
 }
 
+/* Copies into the peer's memory, which the caller must know to be still meant for that. False, with
+ * any part written, if the peer has ended or the kernel refuses. */
+static inline bool bh_endpoint_put(struct bh_endpoint *endpoint, uint64_t address, const void *from,
+                                   size_t size)
+{
+    return endpoint->can_get && endpoint->ops->put != NULL &&
+           endpoint->ops->put(endpoint, address, from, size);
+}
+
 /* For bh_transport_poll: the transports besides the rings. */
 extern bool bh_transport_has_others BH_HIDDEN;
 bool bh_transport_poll_others(void);

@@ -57,6 +57,9 @@ struct bh_transport_ops {
     bool (*get)(struct bh_endpoint *endpoint, void *to, uint64_t address, size_t size,
                 uint64_t epoch);
 
+    /* Optional. See bh_endpoint_put. */
+    bool (*put)(struct bh_endpoint *endpoint, uint64_t address, const void *from, size_t size);
+
     /* Optional: whether the peer is alive at this instant. */
     bool (*peer_is_alive)(struct bh_endpoint *endpoint);
 

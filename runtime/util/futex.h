@@ -13,7 +13,7 @@
 /* Returns when woken, when `word` no longer holds `value`, on a signal, or after `timeout`. */
 static inline void bh_futex_wait(atomic_uint *word, unsigned value, int64_t timeout)
 {
-    struct timespec time = {timeout / BH_SECOND, timeout % BH_SECOND};
+    struct timespec time = BH_TIMESPEC(timeout);
 
     syscall(SYS_futex, word, FUTEX_WAIT, value, &time, NULL, 0);
 }

@@ -49,6 +49,10 @@ static inline void bh_cpu_relax(void)
 int64_t bh_now(void);       /* nanoseconds, monotonic */
 int64_t bh_wall_time(void); /* nanoseconds since 1970 */
 
+/* An lvalue, so that a call can take its address. */
+#define BH_TIMESPEC(nanoseconds)                                                                   \
+    ((struct timespec){(nanoseconds) / BH_SECOND, (nanoseconds) % BH_SECOND})
+
 static inline struct timeval bh_timeval(int64_t nanoseconds)
 {
     return (struct timeval){nanoseconds / BH_SECOND, nanoseconds % BH_SECOND / BH_MICROSECOND};

@@ -118,7 +118,7 @@ bool bh_worker_wait(enum bh_worker which, int64_t patience)
     uint64_t awaited = worker->posted;
     for (int64_t until; worker->done < awaited && (until = worker->task_began + patience) > now();)
         pthread_cond_clockwait(&worker->progress, &worker->mutex, CLOCK_MONOTONIC,
-                               &(struct timespec){until / BH_SECOND, until % BH_SECOND});
+                               &BH_TIMESPEC(until));
     bool is_done = worker->done >= awaited;
     pthread_mutex_unlock(&worker->mutex);
     return is_done;

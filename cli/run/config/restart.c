@@ -77,8 +77,7 @@ static int pause_for(int64_t nanoseconds)
     for (size_t i = 0; i < BH_COUNT_OF(numbers); i++)
         sigaddset(&set, numbers[i]);
     for (int64_t left; (left = end - bh_now()) > 0;) {
-        int number =
-            sigtimedwait(&set, NULL, &(struct timespec){left / BH_SECOND, left % BH_SECOND});
+        int number = sigtimedwait(&set, NULL, &BH_TIMESPEC(left));
         struct sigaction action;
 
         if (number > 0 && number != SIGUSR1 && number != SIGUSR2 && number != SIGPIPE &&

@@ -132,6 +132,14 @@ static bool shm_get(struct bh_endpoint *endpoint, void *to, uint64_t address, si
     return is_still_valid(endpoint, epoch);
 }
 
+static bool shm_put(struct bh_endpoint *endpoint, uint64_t address, const void *from, size_t size)
+{
+    return shm_peer_is_alive(endpoint) &&
+           process_vm_writev(
+               endpoint->peer->address->segment_thread, &(struct iovec){(void *)from, size}, 1,
+               &(struct iovec){(void *)(uintptr_t)address, size}, 1, 0) == (ssize_t)size;
+}
+
 /* For the peers that this rank writes to, that is quicker than the detector's flood. */
 static void shm_check_liveness(void)
 {
@@ -161,6 +169,7 @@ const struct bh_transport_ops bh_shm_ops = {
     .close = shm_close,
     .fini = shm_fini,
     .get = shm_get,
+    .put = shm_put,
     .peer_is_alive = shm_peer_is_alive,
     .check_liveness = shm_check_liveness,
 };

@@ -1,4 +1,5 @@
 /* The eager and rendezvous protocols frame by frame, and how a failure or a revoke ends them. */
+#include "comm/p2p/resend.h"
 #include "runtime/transport/shm/crossover.h"
 #include "runtime/util/settings.h"
 #include "test/unit/comm/fixture.h"
