@@ -50,6 +50,7 @@ void bh_rma_init(void)
 
     bh_rma_channels_init();
     bh_am_register(BH_AM_RMA_COMMANDS, bh_rma_on_commands);
+    bh_am_register(BH_AM_RMA_PIECE, bh_rma_on_piece);
     bh_am_register(BH_AM_RMA_REPLY, bh_rma_on_reply);
     bh_am_register(BH_AM_RMA_LOCK, bh_rma_on_lock);
     bh_am_register(BH_AM_RMA_WAKE, bh_rma_on_wake);

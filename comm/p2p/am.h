@@ -10,6 +10,7 @@ enum bh_am_type {
     BH_AM_AGREEMENT,
     BH_AM_FINALIZING,
     BH_AM_RMA_COMMANDS,
+    BH_AM_RMA_PIECE,
     BH_AM_RMA_REPLY,
     BH_AM_RMA_LOCK,
     BH_AM_RMA_WAKE,

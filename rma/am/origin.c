@@ -199,6 +199,33 @@ static bool send_alone(struct bh_rma_channel *channel, struct operation *operati
     return true;
 }
 
+/* The flush that the origin's buffer waits for anyway acknowledges it, and so saves a copy. */
+static bool goes_in_pieces(const struct bh_rma_channel *channel, const struct operation *operation)
+{
+    const struct bh_rma_access *access = &operation->access;
+
+    return access->action == BH_RMA_PUT && access->size - operation->encoded > BATCH_BYTES &&
+           access->origin.type->contiguous && access->target.type->contiguous &&
+           operation->request == NULL && operation->staging.origin.memory == NULL &&
+           bh_endpoint_takes_references(channel->queue->endpoint);
+}
+
+static bool send_piece(struct bh_rma_channel *channel, struct operation *operation)
+{
+    const struct bh_rma_access *access = &operation->access;
+    size_t size = BH_MIN(access->size - operation->encoded - 1, frame_limit(channel));
+    const struct bh_frame frame = {channel->win->comm->context,
+                                   (uintptr_t)bh_rma_bytes(&access->target) + operation->encoded,
+                                   (uint32_t)size, BH_FRAME_AM, BH_AM_RMA_PIECE};
+
+    if (!bh_endpoint_send_reference(channel->queue->endpoint, &frame,
+                                    bh_rma_bytes(&access->origin) + operation->encoded))
+        return false;
+    operation->encoded += size;
+    channel->frames++;
+    return true;
+}
+
 static bool advance(struct bh_rma_channel *channel, struct operation *operation)
 {
     size_t limit = frame_limit(channel);
@@ -206,6 +233,8 @@ static bool advance(struct bh_rma_channel *channel, struct operation *operation)
 
     if (operation->access.size == 0)
         return send_batch(channel, operation);
+    if (goes_in_pieces(channel, operation))
+        return channel->batch_size > 0 ? send_batch(channel, NULL) : send_piece(channel, operation);
     plan_command(operation, limit, &plan);
     if (channel->batch_size + plan.length > BATCH_BYTES ||
         channel->batch_reply_size + reply_size_of(&plan) > limit)
@@ -366,6 +395,7 @@ void bh_rma_on_reply(struct bh_peer *from, uint64_t context, uint64_t number, co
 
 void bh_rma_channel_fail(struct bh_rma_channel *channel, int error)
 {
+    bh_endpoint_copy_references(channel->queue->endpoint);
     while (!bh_list_is_empty(&channel->waiting))
         finish(bh_container_of(channel->waiting.next, struct operation, waiting_link), error);
     while (!bh_list_is_empty(&channel->fetching))

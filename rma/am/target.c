@@ -206,3 +206,19 @@ void bh_rma_on_commands(struct bh_peer *from, uint64_t context, uint64_t number,
     if (header.signal != BH_SIGNAL_NONE)
         take_signal(win, from, header.signal);
 }
+
+/* If the window is gone, the put's last command gets that answer. */
+void bh_rma_on_piece(struct bh_peer *from, uint64_t context, uint64_t offset, const void *bytes,
+                     size_t size)
+{
+    const struct bh_rma_command put = {offset, (uint32_t)size, .action = BH_RMA_PUT,
+                                       .basic = (uintptr_t)MPI_BYTE - BH_FIRST_NAMED_DATATYPE};
+    struct bh_win *win = bh_win_find(context);
+    int error;
+
+    if (win == NULL || bh_comm_is_revoked(win->comm))
+        return;
+    error = execute(win, &put, bytes, NULL, NULL);
+    if (error != MPI_SUCCESS)
+        queue_reply(from, context, (struct bh_rma_header){.error = (uint8_t)error}, NULL, 0);
+}

@@ -4,7 +4,10 @@
  * command is complete in itself, so the target keeps no state between frames, and an origin that
  * dies leaves nothing half received. The target answers with BH_AM_RMA_REPLY if it is asked to,
  * if the commands fetch anything, or if one has failed. Replies come in order, so their payloads
- * are one stream of results and need no ids. */
+ * are one stream of results and need no ids.
+ *
+ * BH_AM_RMA_PIECE is a part of a long put, which goes straight from the origin's buffer: only the
+ * data, with its offset as the `number`. The put's last bytes follow as a command. */
 #ifndef BH_RMA_AM_WIRE_H
 #define BH_RMA_AM_WIRE_H
 
@@ -69,7 +72,7 @@ size_t bh_rma_slice(const struct bh_buffer *buffer, size_t offset, size_t size, 
                     struct bh_rma_segment *segments, size_t capacity, size_t *count);
 
 /* The handlers: in origin.c, target.c and lock_server.c. */
-bh_am_handler bh_rma_on_reply, bh_rma_on_commands, bh_rma_on_lock, bh_rma_on_wake;
+bh_am_handler bh_rma_on_reply, bh_rma_on_commands, bh_rma_on_piece, bh_rma_on_lock, bh_rma_on_wake;
 
 /* lock_server.c: the signals of an origin on another node. */
 void bh_rma_serve_lock(struct bh_win *win, struct bh_win_target *origin, enum bh_rma_signal signal);

@@ -81,6 +81,28 @@ static BH_INLINE void bh_endpoint_commit(struct bh_endpoint *endpoint, const str
         endpoint->ops->commit(endpoint, frame);
 }
 
+static inline bool bh_endpoint_takes_references(const struct bh_endpoint *endpoint)
+{
+    return bh_endpoint_is_remote(endpoint) && endpoint->ops->commit_reference != NULL;
+}
+
+/* Sends a frame straight from `bytes`, which must not change until bh_endpoint_copy_references.
+ * False if there is no room now. */
+static inline bool bh_endpoint_send_reference(struct bh_endpoint *endpoint,
+                                              const struct bh_frame *frame, const void *bytes)
+{
+    if (bh_endpoint_reserve(endpoint, frame->size) == NULL)
+        return false;
+    endpoint->ops->commit_reference(endpoint, frame, bytes);
+    return true;
+}
+
+static inline void bh_endpoint_copy_references(struct bh_endpoint *endpoint)
+{
+    if (bh_endpoint_takes_references(endpoint))
+        endpoint->ops->copy_references(endpoint);
+}
+
 /* Whether all committed frames will arrive, even if this process dies now. */
 static inline bool bh_endpoint_is_flushed(const struct bh_endpoint *endpoint)
 {

@@ -32,6 +32,12 @@ struct bh_transport_ops {
     /* Sends the reserved payload, of frame->size bytes. */
     void (*commit)(struct bh_endpoint *endpoint, const struct bh_frame *frame);
 
+    /* Optional, both or neither. The first is a commit whose payload is at `bytes`, and not in the
+     * reserved room. They must not change until the second has copied those that it still needs. */
+    void (*commit_reference)(struct bh_endpoint *endpoint, const struct bh_frame *frame,
+                             const void *bytes);
+    void (*copy_references)(struct bh_endpoint *endpoint);
+
     /* Whether all committed frames will arrive even if this process dies now. If not, polling and
      * asking again gets there, unless the connection is broken. */
     bool (*flush)(const struct bh_endpoint *endpoint);

@@ -24,6 +24,7 @@ enum {
 
 struct bh_packet {
     struct bh_packet *next;
+    const void *bytes; /* `payload`, or memory of the caller's */
     uint32_t capacity;
     uint32_t end; /* the stream's volume with this packet */
     struct bh_ucx_header header;
@@ -97,7 +98,31 @@ void *bh_stream_reserve(size_t size)
                            ? pop_unused(unused_of(capacity))
                            : bh_realloc(NULL, sizeof(struct bh_packet) + capacity);
     streams.reserved->capacity = (uint32_t)capacity;
+    streams.reserved->bytes = streams.reserved->payload;
     return streams.reserved->payload;
+}
+
+void bh_stream_refer(const void *bytes)
+{
+    streams.reserved->bytes = bytes;
+}
+
+static bool is_reference(const struct bh_packet *packet)
+{
+    return packet->bytes != packet->payload;
+}
+
+static void copy_reference(struct bh_stream *stream, struct bh_packet *packet)
+{
+    packet->bytes = memcpy(packet->payload, packet->bytes, packet->header.frame.size);
+    stream->references--;
+}
+
+void bh_stream_copy_references(struct bh_stream *stream)
+{
+    for (struct bh_packet *packet = stream->oldest; stream->references > 0; packet = packet->next)
+        if (is_reference(packet))
+            copy_reference(stream, packet);
 }
 
 static bool should_ask(const struct bh_stream *stream, size_t size)
@@ -123,6 +148,7 @@ void bh_stream_append(struct bh_stream *stream, enum bh_ucx_packet_kind kind,
     wants_ack = kind == BH_UCX_PING || (kind == BH_UCX_FRAME && should_ask(stream, frame->size));
     if (wants_ack)
         stream->asked = stream->sent;
+    stream->references += is_reference(packet);
     packet->next = NULL;
     packet->end = stream->sent;
     packet->header = (struct bh_ucx_header){.frame = *frame,
@@ -145,6 +171,7 @@ static void drop_oldest(struct bh_stream *stream)
     stream->oldest = packet->next;
     if (stream->unposted == packet)
         stream->unposted = packet->next;
+    stream->references -= is_reference(packet);
     streams.kept -= packet->header.frame.size + OVERHEAD;
     free_packet(packet);
 }
@@ -200,7 +227,7 @@ static ucs_status_ptr_t send_message(struct bh_stream *stream, const struct bh_p
         return bh_ucx.ucp_am_send_nbx(stream->ep, BH_UCX_MESSAGE_ID, stream, 0, stream, 0,
                                       &parameters);
     return bh_ucx.ucp_am_send_nbx(stream->ep, BH_UCX_MESSAGE_ID, &packet->header,
-                                  sizeof packet->header, packet->payload, packet->header.frame.size,
+                                  sizeof packet->header, packet->bytes, packet->header.frame.size,
                                   &parameters);
 }
 
@@ -213,6 +240,15 @@ static bool post(struct bh_stream *stream, struct bh_packet *packet)
 
     if (packet != NULL)
         packet->header.received = stream->received;
+    /* UCX may read the caller's memory only during the call. */
+    if (packet != NULL && is_reference(packet)) {
+        result = send_message(stream, packet, true);
+        if (UCS_PTR_STATUS(result) != UCS_ERR_NO_RESOURCE) {
+            stream->error = UCS_PTR_STATUS(result);
+            return true;
+        }
+        copy_reference(stream, packet);
+    }
     result = send_message(stream, packet, at_once);
     if (at_once && UCS_PTR_STATUS(result) == UCS_ERR_NO_RESOURCE) {
         /* That is also the answer to a packet too long to go at once, as on InfiniBand. */

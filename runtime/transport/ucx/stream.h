@@ -2,7 +2,7 @@
  * acknowledged, so that a stream can move to another endpoint with none lost or repeated. Under the
  * library lock.
  *
- * UCX only ever sees these packets, one at a time for each peer. So they keep their order, and
+ * UCX only ever holds these packets, one at a time for each peer. So they keep their order, and
  * nothing of the application's is held by UCX when a send has to fail. */
 #ifndef BH_RUNTIME_TRANSPORT_UCX_STREAM_H
 #define BH_RUNTIME_TRANSPORT_UCX_STREAM_H
@@ -21,6 +21,7 @@ struct bh_stream {
     struct bh_packet *oldest, *newest; /* all that are not acknowledged */
     struct bh_packet *unposted;        /* the first of them that `ep` has not had */
     struct bh_packet *posted;          /* UCX may still read it */
+    unsigned references;               /* packets whose payload is the caller's */
     bool is_posting;                   /* a send is with UCX, of a packet or of a probe */
     bool is_posting_on_old_ep;
     ucs_status_t error;  /* of a send; the caller's to clear */
@@ -39,6 +40,10 @@ void bh_streams_fini(void);
 
 /* Room for a payload, which holds until the next call of these two. */
 void *bh_stream_reserve(size_t size);
+
+/* Leaves the reserved payload at `bytes`, until it is acknowledged or the second has copied it. */
+void bh_stream_refer(const void *bytes);
+void bh_stream_copy_references(struct bh_stream *stream);
 
 /* Makes a packet of the reserved payload. bh_stream_post sends it. */
 void bh_stream_append(struct bh_stream *stream, enum bh_ucx_packet_kind kind,

@@ -131,6 +131,18 @@ static void ucx_commit(struct bh_endpoint *endpoint, const struct bh_frame *fram
     endpoint->flush_is_costly = link->stream.may_be_partial;
 }
 
+static void ucx_commit_reference(struct bh_endpoint *endpoint, const struct bh_frame *frame,
+                                 const void *bytes)
+{
+    bh_stream_refer(bytes);
+    ucx_commit(endpoint, frame);
+}
+
+static void ucx_copy_references(struct bh_endpoint *endpoint)
+{
+    bh_stream_copy_references(&((struct bh_link *)endpoint->connection)->stream);
+}
+
 /* UCX reports a packet as sent even if the socket took only a part, and writes the rest during
  * later progress, which a rank that has left MPI does not make. It takes no other message until
  * then, so an empty one shows that the packet has wholly left. */
@@ -193,6 +205,8 @@ const struct bh_transport_ops bh_ucx_ops = {
     .connect = ucx_connect,
     .reserve = ucx_reserve,
     .commit = ucx_commit,
+    .commit_reference = ucx_commit_reference,
+    .copy_references = ucx_copy_references,
     .flush = ucx_flush,
     .poll = ucx_poll,
     .arm = ucx_arm,

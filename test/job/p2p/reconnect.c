@@ -9,7 +9,8 @@
 enum {
     MAX_DESCRIPTOR = 256,
     MESSAGES = 24,
-    LONGEST = 3 << 20
+    LONGEST = 3 << 20,
+    PUT_BYTES = 20000 /* a socket takes it whole */
 };
 
 static bool is_tcp(int fd, struct sockaddr_in *own)
@@ -84,5 +85,49 @@ static void resets_lose_nothing(void)
     CHECK_OK(MPIX_Comm_agree(test_comm, &flag));
 }
 
-static const struct test_case cases[] = {TEST_CASE(resets_lose_nothing)};
+/* Rank 0 resets before it completes its put. Rank 1 resets later, with the put unread and its
+ * origin's buffer changed. */
+static void put(MPI_Win win, const char *memory, int breaker)
+{
+    char *out = test_alloc_pattern(PUT_BYTES, (uint64_t)breaker);
+    MPI_Group all, other;
+
+    CHECK_OK(MPI_Comm_group(test_comm, &all));
+    CHECK_OK(MPI_Group_incl(all, 1, (int[]){test_rank == 0}, &other));
+    if (test_rank == 0) {
+        CHECK_OK(MPI_Win_start(other, 0, win));
+        CHECK_OK(MPI_Put(out, PUT_BYTES, MPI_BYTE, 1, 0, PUT_BYTES, MPI_BYTE, win));
+        CHECK(breaker != 0 || reset_connections() > 0);
+        CHECK_OK(MPI_Win_complete(win));
+        test_fill(out, PUT_BYTES, UINT64_MAX);
+    } else if (test_rank == 1) {
+        CHECK_OK(MPI_Win_post(other, 0, win));
+        test_sleep(20e-3); /* so that the put has usually come; no check relies on it */
+        CHECK(breaker != 1 || reset_connections() > 0);
+        CHECK_OK(MPI_Win_wait(win));
+        CHECK_PATTERN(memory, PUT_BYTES, (uint64_t)breaker);
+    }
+    CHECK_OK(MPI_Barrier(test_comm));
+    CHECK_OK(MPI_Group_free(&other));
+    CHECK_OK(MPI_Group_free(&all));
+    free(out);
+}
+
+static void a_put_is_sent_again_as_it_was(void)
+{
+    MPI_Info without_thread;
+    MPI_Win win;
+    char *memory;
+
+    CHECK_OK(MPI_Info_create(&without_thread));
+    CHECK_OK(MPI_Info_set(without_thread, "no_locks", "true"));
+    CHECK_OK(MPI_Win_allocate(PUT_BYTES, 1, without_thread, test_comm, &memory, &win));
+    for (int breaker = 0; breaker < 2; breaker++)
+        put(win, memory, breaker);
+    CHECK_OK(MPI_Win_free(&win));
+    CHECK_OK(MPI_Info_free(&without_thread));
+}
+
+static const struct test_case cases[] = {TEST_CASE(resets_lose_nothing),
+                                         TEST_CASE(a_put_is_sent_again_as_it_was)};
 TEST_MAIN(cases)

@@ -178,9 +178,9 @@ static double least_seconds(const char *name, void (*work)(void))
 
 int main(void)
 {
-    static const struct bh_transport_ops transport = {"stand-in", reaches,         open_endpoint,
-                                                      reserve,    commit,          flush,
-                                                      answer,     .drain = ignore, .close = ignore};
+    static const struct bh_transport_ops transport = {
+        "stand-in",     reaches,        open_endpoint,   reserve,        commit,
+        .flush = flush, .poll = answer, .drain = ignore, .close = ignore};
     struct bh_directory *directory;
     size_t shared, own;
     double yardstick;

@@ -390,6 +390,29 @@ static void a_slow_peer_causes_back_pressure(void)
     stop();
 }
 
+/* To a peer that has paused, until frames wait in the transport. */
+static void a_reference_may_change_once_it_is_copied(void)
+{
+    static unsigned char bytes[MAX_PAYLOAD];
+    struct bh_endpoint *endpoint = start();
+
+    tell_peer((struct command){PAUSE});
+    for (int refusals = 0; refusals < 10; bh_transport_poll()) {
+        struct stream next = stream;
+        const struct bh_frame frame = make_frame(&next, endpoint->max_payload, bytes);
+        bool is_sent = bh_endpoint_send_reference(endpoint, &frame, bytes);
+
+        stream.sent += is_sent;
+        refusals = is_sent ? 0 : refusals + 1;
+        bh_endpoint_copy_references(endpoint);
+    }
+    memset(bytes, 0, sizeof bytes);
+    tell_peer((struct command){RESUME});
+    await_frames(stream.sent);
+    EXPECT(errors == 0);
+    stop();
+}
+
 static void flushed_frames_outlive_their_sender(void)
 {
     const struct bh_endpoint *endpoint = start();
@@ -535,6 +558,8 @@ static void run_cases(void)
     RUN_FORKED(frames_of_all_sizes_arrive_whole_and_in_order);
     RUN_FORKED(unused_room_sends_nothing);
     RUN_FORKED(a_slow_peer_causes_back_pressure);
+    if (is("ucx"))
+        RUN_FORKED(a_reference_may_change_once_it_is_copied);
     RUN_FORKED(flushed_frames_outlive_their_sender);
     RUN_FORKED(drain_delivers_what_a_dead_peer_had_sent);
     RUN_FORKED(nothing_is_delivered_after_close);
