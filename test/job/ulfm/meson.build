@@ -1,13 +1,16 @@
 # A job of pooled cases needs a rank for each victim, and enough left for its last case.
-foreach topic, ranks : {'messages': 12, 'transfers': 9, 'knowledge': 10, 'collectives': 9,
+foreach topic, ranks : {'messages': 12, 'transfers': 10, 'knowledge': 10, 'collectives': 9,
                         'recovery': 11, 'revoke': 9}
   job_tests += [{'name': 'ulfm-' + topic, 'sources': files(topic + '.c'), 'ranks': [ranks]}]
 endforeach
 
 foreach way : ['always', 'off']
-  job_tests += [{'name': 'ulfm-single-copy-' + way, 'program': 'ulfm-transfers', 'ranks': [9],
+  job_tests += [{'name': 'ulfm-single-copy-' + way, 'program': 'ulfm-transfers', 'ranks': [10],
                  'transports': ['auto'], 'env': ['BULKHEAD_SINGLE_COPY=' + way]}]
 endforeach
+
+job_tests += [{'name': 'ulfm-resend', 'program': 'ulfm-transfers', 'ranks': [2],
+               'transports': ['auto'], 'args': ['death_during_resends']}]
 
 # With threads, a lock that stayed held while a handler runs would show.
 job_tests += [{'name': 'ulfm-handlers', 'sources': files('handlers.c'), 'ranks': [7],

@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -237,12 +238,39 @@ static void death_during_large_collective(void)
     check_buffer_left_alone();
 }
 
+/* Both send one unchanged buffer again and again. In a job of two ranks with a core each, that is a
+ * resend, which its receiver reads. */
+static void death_during_resends(void)
+{
+    enum {
+        RESENT = 40000
+    };
+    int other = 1 - test_rank, error = MPI_SUCCESS;
+
+    map_buffer();
+    test_fill(buffer, RESENT, (uint64_t)test_rank);
+    meet();
+    if (test_rank == 1)
+        test_signal_after(SIGKILL, 5e-3);
+    while (error == MPI_SUCCESS) {
+        char *in = memset(buffer + RESENT, 0, RESENT);
+
+        error = MPI_Sendrecv(buffer, RESENT, MPI_BYTE, other, 0, in, RESENT, MPI_BYTE, other, 0,
+                             test_comm, MPI_STATUS_IGNORE);
+        if (error == MPI_SUCCESS)
+            CHECK_PATTERN(in, RESENT, (uint64_t)other);
+    }
+    CHECK_CLASS(error, PROC_FAILED);
+    check_buffer_left_alone();
+}
+
 static const struct test_case cases[] = {
     TEST_CASE_ON(2, sender_of_large_dies),
     TEST_CASE_ON(2, receiver_of_large_dies),
     TEST_CASE_ON(2, sender_of_eager_dies),
     TEST_CASE_ON(2, receiver_of_eager_dies),
     TEST_CASE_ON(2, sender_of_scattered_dies),
+    TEST_CASE_ON(2, death_during_resends),
     TEST_CASE_ON(3, revoke_during_transfer),
     TEST_CASE_ON(4, death_during_large_collective),
     TEST_CASE_ON(2, sender_overwrites_what_it_gave_up),

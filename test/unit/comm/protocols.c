@@ -72,6 +72,8 @@ static void only_unchanged_data_to_the_same_rank_is_a_resend(void)
     }
     bh_resend_note_receive(&send);
     EXPECT(!bh_resend_detect(&send, second));
+    send.size = EAGER_LIMIT;
+    EXPECT(!bh_resend_detect(&send, first) && !bh_resend_detect(&send, first));
     bh_crossovers[BH_COPY_LIMIT] = 0;
 }
 
