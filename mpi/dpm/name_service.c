@@ -1,9 +1,12 @@
-/* A published name is a file in the state directory that holds the port's name. It counts only
- * while its publisher has locks on it, so it goes when that process does, however it ends. */
+/* A published name is a file in the state directory that holds the port's name, and behind the
+ * room for that its publisher's id. It counts only while the publisher has a lock on it, so it goes
+ * when that process does, however it ends. */
 #include "mpi/dpm/name_service.h"
 
 #include "mpi/api/check.h"
 #include "ras/journal/state_dir.h"
+#include "runtime/proc/failure.h"
+#include "runtime/proc/job.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +19,7 @@
 
 /* The bytes that are locked. */
 enum {
-    OWNED,
+    CLAIMING,
     WRITTEN
 };
 
@@ -49,10 +52,10 @@ static int close_name(const struct name *name, int error)
     return error;
 }
 
-static bool lock(int descriptor, int byte)
+static bool set_lock(int descriptor, int byte, short type)
 {
     return fcntl(descriptor, F_OFD_SETLK,
-                 &(struct flock){.l_type = F_WRLCK, .l_start = byte, .l_len = 1}) == 0;
+                 &(struct flock){.l_type = type, .l_start = byte, .l_len = 1}) == 0;
 }
 
 static bool is_written(int descriptor)
@@ -62,25 +65,54 @@ static bool is_written(int descriptor)
     return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-/* Returns an errno, which is EAGAIN if a living process has the name. */
-static int claim(struct name *name, const char *port)
+/* The kernel frees a dead process's locks after its memory, and an evicted one may keep them. */
+static bool publisher_has_failed(int descriptor)
 {
-    struct stat status = {0};
+    bh_peer_id id;
 
-    /* Its last owner may remove the file between the open and the lock. */
-    while (status.st_nlink == 0) {
-        if (name->descriptor >= 0)
-            close(name->descriptor);
+    if (pread(descriptor, &id, sizeof id, MPI_MAX_PORT_NAME) != sizeof id)
+        return false;
+    for (int i = 0; i < bh_failure_count(); i++)
+        if (bh_failure_at(i)->peer->id == id)
+            return true;
+    return false;
+}
+
+/* Returns an errno, which is EAGAIN if a living process has the name. */
+static int open_unowned(struct name *name)
+{
+    for (;; close(name->descriptor)) {
+        struct stat status;
+        bool is_taken;
+
         name->descriptor =
             openat(name->directory, name->file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-        if (name->descriptor < 0 || !lock(name->descriptor, OWNED) ||
-            fstat(name->descriptor, &status) != 0)
+        if (name->descriptor < 0 || !set_lock(name->descriptor, CLAIMING, F_WRLCK))
+            return errno;
+        is_taken = is_written(name->descriptor);
+        if (fstat(name->descriptor, &status) != 0)
+            return errno;
+        if (status.st_nlink == 0) /* it has been removed since the open */
+            continue;
+        if (!is_taken)
+            return 0;
+        if (!publisher_has_failed(name->descriptor))
+            return EAGAIN;
+        if (unlinkat(name->directory, name->file, 0) != 0)
             return errno;
     }
-    if (ftruncate(name->descriptor, 0) != 0 || dprintf(name->descriptor, "%s", port) < 0 ||
-        fdatasync(name->descriptor) != 0 || !lock(name->descriptor, WRITTEN))
+}
+
+static int claim(struct name *name, const char *port)
+{
+    int number = open_unowned(name), file = name->descriptor;
+
+    if (number == 0 && (ftruncate(file, 0) != 0 || dprintf(file, "%s", port) < 0 ||
+                        pwrite(file, &bh_self->id, sizeof bh_self->id, MPI_MAX_PORT_NAME) < 0 ||
+                        fdatasync(file) != 0 || !set_lock(file, WRITTEN, F_WRLCK) ||
+                        !set_lock(file, CLAIMING, F_UNLCK)))
         return errno;
-    return 0;
+    return number;
 }
 
 static int publish_name(const char *service, const char *port)
@@ -122,7 +154,8 @@ static int lookup_name(const char *service, char *port)
     name.descriptor = openat(name.directory, name.file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
     /* Twice, since a new publisher may be replacing what a dead one has left. */
     if (name.descriptor >= 0 && read_port(name.descriptor, first) && is_written(name.descriptor) &&
-        read_port(name.descriptor, second) && strcmp(first, second) == 0)
+        read_port(name.descriptor, second) && strcmp(first, second) == 0 &&
+        !publisher_has_failed(name.descriptor))
         memcpy(port, first, strlen(first) + 1);
     else
         error = bh_error(MPI_ERR_NAME, "no living process has published \"%.100s\" in %s", service,

@@ -37,11 +37,13 @@ static void a_name_dies_with_its_publisher(void)
     if (test_rank == 0)
         CHECK_OK(MPI_Publish_name("server", MPI_INFO_NULL, "the first"));
     MPI_Barrier(test_comm);
-    if (test_rank == 0)
+    if (test_rank == 0) {
+        /* The kernel tells of the death, frees this memory, and only then frees the locks. */
+        test_alloc_pattern(64 << 20, 0);
         test_die();
-    /* The kernel may tell of the death a moment before it frees the locks. */
-    while (MPI_Lookup_name("server", MPI_INFO_NULL, port) == MPI_SUCCESS)
-        test_sleep(0.001);
+    }
+    test_await_death(test_comm, 0);
+    CHECK_CLASS(MPI_Lookup_name("server", MPI_INFO_NULL, port), MPI_ERR_NAME);
     CHECK_OK(MPI_Publish_name("server", MPI_INFO_NULL, "next"));
     CHECK_OK(MPI_Lookup_name("server", MPI_INFO_NULL, port));
     CHECK(strcmp(port, "next") == 0);
