@@ -129,7 +129,7 @@ static int set_up(struct bh_win *win, const struct bh_win_member *members)
         target->unit = members[rank].unit;
         target->address = members[rank].address;
         target->transport_epoch = members[rank].transport_epoch;
-        target->can_get = members[rank].is_on_host;
+        target->is_on_host = members[rank].is_on_host;
     }
     error = bh_win_mapping_open(win, members);
     if (error != MPI_SUCCESS)
@@ -190,6 +190,13 @@ static int join(struct bh_win *win, struct bh_comm *parent,
     return error;
 }
 
+/* Without a barrier, ranks of this node may still be reading memory that the program will reuse. */
+static void invalidate_gets(struct bh_win *win)
+{
+    if (bh_win_own(win)->is_on_host)
+        bh_transport_invalidate();
+}
+
 int bh_win_create(struct bh_comm *parent, const struct bh_win_arguments *arguments,
                   struct bh_win **made)
 {
@@ -210,6 +217,7 @@ int bh_win_create(struct bh_comm *parent, const struct bh_win_arguments *argumen
     /* Others may have the window, and no failure would tell them that this rank has not. */
     if (error == MPIX_ERR_REVOKED)
         bh_revoke(comm);
+    invalidate_gets(win);
     bh_win_destroy(win);
     return error;
 }
@@ -246,9 +254,8 @@ int bh_win_close(struct bh_win *win)
 
     release_locks(win);
     error = bh_win_barrier(win, BH_COLL_WIN_FREE);
-    /* Ranks of this node may still be reading memory that the application will now reuse. */
-    if (error != MPI_SUCCESS && bh_win_own(win)->can_get)
-        bh_transport_invalidate();
+    if (error != MPI_SUCCESS)
+        invalidate_gets(win);
     return was_known ? MPI_SUCCESS : error;
 }
 
@@ -257,8 +264,9 @@ void bh_win_destroy(struct bh_win *win)
     bool has_thread = win->has_thread;
 
     if (bh_win_own(win)->control != NULL) {
-        bh_rma_serve_close(win);
+        bh_rma_lock_close(win);
         bh_win_single_copy_close(win);
+        bh_rma_serve_close(win); /* after the last progress, which may queue more */
     }
     for (int rank = 0; rank < win->size; rank++) {
         struct bh_rma_channel *channel = win->targets[rank].channel;

@@ -1,5 +1,5 @@
 /* Fencing: killing a silent rank of this node, which proves its failure; and the exemptions from
- * it. One thread at a time. */
+ * it. One thread at a time, but any may send a signal. */
 #ifndef BH_FT_DETECTOR_FENCE_H
 #define BH_FT_DETECTOR_FENCE_H
 

@@ -82,10 +82,9 @@ void bh_rma_serve_close(struct bh_win *win)
 {
     struct bh_list *link;
 
-    bh_rma_lock_close(win);
     while ((link = bh_list_pop(&win->lock_queue)) != NULL)
-        bh_rma_reply_gone(bh_container_of(link, struct bh_rma_channel, queue_link)->target->peer,
-                          win->comm->context);
+        bh_rma_reply_error(bh_container_of(link, struct bh_rma_channel, queue_link)->target->peer,
+                           win->comm->context, BH_RMA_GONE);
 }
 
 /* For a thread that waits for a lock itself, the message has done its job by arriving. */

@@ -191,7 +191,7 @@ void bh_rma_on_commands(struct bh_peer *from, uint64_t context, uint64_t number,
     struct bh_win *win = bh_win_find(context);
 
     if (win == NULL) {
-        bh_rma_reply_gone(from, context);
+        bh_rma_reply_error(from, context, BH_RMA_GONE);
         return;
     }
     if (bh_comm_is_revoked(win->comm))
@@ -220,5 +220,5 @@ void bh_rma_on_piece(struct bh_peer *from, uint64_t context, uint64_t offset, co
         return;
     error = execute(win, &put, bytes, NULL, NULL);
     if (error != MPI_SUCCESS)
-        queue_reply(from, context, (struct bh_rma_header){.error = (uint8_t)error}, NULL, 0);
+        bh_rma_reply_error(from, context, error);
 }

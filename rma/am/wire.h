@@ -78,12 +78,12 @@ bh_am_handler bh_rma_on_reply, bh_rma_on_commands, bh_rma_on_piece, bh_rma_on_lo
 void bh_rma_serve_lock(struct bh_win *win, struct bh_win_target *origin, enum bh_rma_signal signal);
 void bh_rma_serve_unlock(struct bh_win *win, struct bh_win_target *origin);
 
-/* Tells an origin that this rank does not hold the window. */
-static inline void bh_rma_reply_gone(struct bh_peer *origin, uint64_t context)
+/* A reply that confirms nothing. */
+static inline void bh_rma_reply_error(struct bh_peer *origin, uint64_t context, int error)
 {
-    union bh_rma_number gone = {{.error = BH_RMA_GONE}};
+    union bh_rma_number reply = {{.error = (uint8_t)error}};
 
-    bh_am_send(origin, BH_AM_RMA_REPLY, context, gone.number, NULL, 0);
+    bh_am_send(origin, BH_AM_RMA_REPLY, context, reply.number, NULL, 0);
 }
 
 #endif

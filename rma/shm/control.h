@@ -30,7 +30,8 @@ struct bh_win_control {
     alignas(2 * BH_CACHE_LINE) _Atomic uint64_t writer; /* above it the latest dead one */
     atomic_uint next;                                   /* who alone may take it next */
     atomic_uint dead_reader;
-    atomic_bool is_closed; /* its owner has dropped the window */
+    atomic_bool takes_puts; /* by single copy; set before any access */
+    atomic_bool is_closed;  /* its owner has dropped the window */
     struct bh_win_bits bits[];
 };
 

@@ -19,12 +19,17 @@ enum {
 
 void bh_win_single_copy_open(struct bh_win *win)
 {
+    static bool can_kill;
+    struct bh_win_control *own = bh_win_own(win)->control;
     pthread_mutexattr_t attributes;
 
+    /* Else an origin that has frozen in a put could finish it at any time. */
+    if (bh_win_own(win)->is_on_host && win->local_count > 1)
+        own->takes_puts = can_kill = can_kill || bh_fence_signal(bh_self, 0);
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&bh_win_own(win)->control->put_mutex, &attributes);
+    pthread_mutex_init(&own->put_mutex, &attributes);
     pthread_mutexattr_destroy(&attributes);
 }
 
@@ -36,8 +41,8 @@ static bool is_faster(const struct bh_win *win, const struct bh_endpoint *endpoi
 {
     bool is_passive = win->epoch == BH_EPOCH_LOCK || win->epoch == BH_EPOCH_LOCK_ALL;
 
-    return size > bh_copy_limit() || bh_oversubscribed ||
-           (is_passive && !bh_endpoint_peer_is_polling(endpoint)) ||
+    return bh_settings.single_copy == BH_SINGLE_COPY_ALWAYS || size > bh_copy_limit() ||
+           bh_oversubscribed || (is_passive && !bh_endpoint_peer_is_polling(endpoint)) ||
            (size > bh_crossovers[BH_RESEND_COPY_LIMIT] &&
             bh_resend_is_unchanged(local, size, endpoint->peer));
 }
@@ -50,7 +55,8 @@ static bool put(struct bh_win *win, const struct bh_win_target *target, uint64_t
     struct bh_win_control *own = bh_win_own(win)->control;
     bool is_done = true;
 
-    if (target->control == NULL || pthread_mutex_lock(&own->put_mutex) != 0)
+    if (target->control == NULL || !target->control->takes_puts ||
+        pthread_mutex_lock(&own->put_mutex) != 0)
         return false;
     own->put_target = (unsigned)bh_win_rank_of(win, target) + 1;
     for (size_t done = 0; is_done && done < size; done += PIECE)
@@ -72,7 +78,7 @@ bool bh_win_single_copy(struct bh_win *win, struct bh_win_target *target,
 
     if ((access->action != BH_RMA_GET &&
          (access->action != BH_RMA_PUT || access->size < SHORTEST_PUT)) ||
-        !target->can_get || !endpoint->can_get || !access->target.type->contiguous ||
+        !target->is_on_host || !endpoint->can_get || !access->target.type->contiguous ||
         !local->type->contiguous || !bh_buffer_is_on_host(local) ||
         !is_faster(win, endpoint, bh_rma_bytes(local), access->size))
         return false;

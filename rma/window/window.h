@@ -43,11 +43,12 @@ struct bh_win_target {
     uint64_t used_in;               /* the window's `generation` at the latest direct access */
     struct bh_win_control *control; /* NULL unless it shares memory with this process */
     bool is_direct;
-    bool is_open;  /* an epoch of MPI_Win_lock or MPI_Win_start includes it */
-    bool is_gone;  /* it has dropped the window after a fault */
-    bool can_get;  /* its memory is the host's, and at `address` in `transport_epoch` */
-    uint8_t lock;  /* enum bh_lock_mode: what this process holds on it */
-    uint8_t error; /* of an access, until a synchronization has reported it */
+    bool is_open;    /* an epoch of MPI_Win_lock or MPI_Win_start includes it */
+    bool is_gone;    /* it has dropped the window after a fault */
+    bool is_on_host; /* its memory is the program's and the host's, at `address` in
+                        `transport_epoch` */
+    uint8_t lock;    /* enum bh_lock_mode: what this process holds on it */
+    uint8_t error;   /* of an access, until a synchronization has reported it */
     struct bh_peer *peer;
     struct bh_rma_channel *channel; /* for active messages, once used */
     uint64_t address, transport_epoch;

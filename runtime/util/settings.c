@@ -68,8 +68,8 @@ static const struct setting table[] = {
       "another name for BULKHEAD_EAGER_BUDGET, which wins if both are set"},
      ALIAS},
     {{"BULKHEAD_SINGLE_COPY", "auto",
-      "whether a rank reads long messages from its sender's memory: always, off, or auto where "
-      "that is faster"},
+      "whether long messages, puts and gets go straight between two ranks' memory: always, off, "
+      "or auto where that is faster"},
      CHOICE,
      &bh_settings.single_copy,
      "auto, always, off"},

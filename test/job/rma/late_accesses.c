@@ -1,5 +1,6 @@
-/* Rank 1 writes to the program's memory of rank 0 without pause, and so is in mid-put whenever
- * something happens. Rank 0 then marks its memory, and the marks must stay. */
+/* No access comes after a rank has its memory back. For puts, rank 1 writes to rank 0 without
+ * pause, and so is in mid-put whenever something happens. Rank 0 then marks its memory, and the
+ * marks must stay. */
 #include "../ulfm/scenario.h"
 #include "window.h"
 
@@ -114,7 +115,45 @@ static void no_put_outlasts_a_dead_holder(void)
     close_window(&window);
 }
 
+/* A death can let the constructor succeed at some ranks only. */
+static void no_get_outlasts_a_failed_constructor(void)
+{
+    char *memory = test_alloc_pattern(LARGE, 1), *got = test_alloc(LARGE);
+    int error, all_have_it;
+    MPI_Info symmetric;
+    MPI_Win win;
+
+    CHECK_OK(MPI_Info_create(&symmetric));
+    CHECK_OK(MPI_Info_set(symmetric, "bulkhead_allreduce", "recursive_doubling"));
+    CHECK_OK(MPI_Comm_set_info(test_comm, symmetric));
+    CHECK_OK(MPI_Info_free(&symmetric));
+    if (test_rank == 3)
+        test_signal_after(SIGKILL, 3e-3);
+    do {
+        error = MPI_Win_create(memory, LARGE, 1, MPI_INFO_NULL, test_comm, &win);
+        if (error != MPI_SUCCESS)
+            test_fill(memory, LARGE, 2);
+        all_have_it = error == MPI_SUCCESS;
+        CHECK_CLASS_EITHER(MPIX_Comm_agree(test_comm, &all_have_it), MPI_SUCCESS, PROC_FAILED);
+        if (error != MPI_SUCCESS)
+            break;
+        CHECK_OK(MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN));
+        for (int rank = 0; rank < 3 && !all_have_it; rank++) {
+            if (MPI_Win_lock(MPI_LOCK_SHARED, rank, MPI_MODE_NOCHECK, win) != MPI_SUCCESS)
+                continue;
+            error = MPI_Get(got, LARGE, MPI_BYTE, rank, 0, LARGE, MPI_BYTE, win);
+            if (MPI_Win_unlock(rank, win) == MPI_SUCCESS && error == MPI_SUCCESS)
+                CHECK_PATTERN(got, LARGE, 1);
+        }
+        CHECK_CLASS_EITHER(MPI_Win_free(&win), MPI_SUCCESS, PROC_FAILED);
+    } while (all_have_it);
+    meet();
+    free(memory);
+    free(got);
+}
+
 static const struct test_case cases[] = {
+    TEST_CASE_ON(4, no_get_outlasts_a_failed_constructor),
     TEST_CASE_ON(2, no_put_outlasts_a_free),
     TEST_CASE_ON(2, no_put_outlasts_a_dead_holder),
     TEST_CASE_ON(2, free_finishes_beside_a_frozen_origin),

@@ -13,8 +13,8 @@ job_tests += [
    'args': ['lock_all_does_not_deadlock']},
   failures + {'name': 'rma-failures-allocated'},
   failures + {'name': 'rma-failures-created', 'env': ['TEST_CREATED=1'], 'transports': ['auto']},
-  {'name': 'rma-late-puts', 'sources': files('late_puts.c'), 'ranks': [4], 'transports': ['auto'],
-   'env': ['BULKHEAD_FAILURE_TIMEOUT=600ms']},
+  {'name': 'rma-late-accesses', 'sources': files('late_accesses.c'), 'ranks': [5],
+   'transports': ['auto'], 'env': ['BULKHEAD_FAILURE_TIMEOUT=600ms']},
 ]
 
 job_tests += [

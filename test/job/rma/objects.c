@@ -268,6 +268,27 @@ static void attached_regions(void)
     close_window(&window);
 }
 
+/* The error's reply comes first, and must not undo what the get's has confirmed. */
+static void long_put_that_starts_out_of_range(void)
+{
+    static char data[20000];
+    struct window window = open_window(DYNAMIC, sizeof data);
+    int to = next_rank(), error;
+    int64_t word;
+
+    CHECK_OK(MPI_Win_lock_all(0, window.win));
+    CHECK_OK(get_word(&window, to, 0, &word));
+    CHECK_OK(MPI_Win_flush_local(to, window.win));
+    CHECK_OK(MPI_Put(data, sizeof data, MPI_BYTE, to, at(&window, to, 0) - 8, sizeof data, MPI_BYTE,
+                     window.win));
+    for (int i = 0; i < 2; i++) /* the second follows the reply */
+        CHECK_OK(MPI_Barrier(test_comm));
+    error = CHECK_CLASS_EITHER(MPI_Win_flush_local(to, window.win), MPI_ERR_RMA_RANGE, MPI_SUCCESS);
+    CHECK_CLASS(MPI_Win_unlock_all(window.win),
+                error == MPI_SUCCESS ? MPI_ERR_RMA_RANGE : MPI_SUCCESS);
+    close_window(&window);
+}
+
 static void windows_leave_no_descriptors(void)
 {
     int before = test_open_descriptors();
@@ -296,6 +317,7 @@ static const struct test_case cases[] = {
     TEST_CASE(bad_accesses),
     TEST_CASE(misplaced_synchronization),
     TEST_CASE(attached_regions),
+    TEST_CASE(long_put_that_starts_out_of_range),
     TEST_CASE(windows_leave_no_descriptors),
     TEST_CASE(finalize_drops_a_window),
 };
