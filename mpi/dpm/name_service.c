@@ -1,12 +1,13 @@
-/* A published name is a file in the state directory that holds the port's name, and behind the
- * room for that its publisher's id. It counts only while the publisher has a lock on it, so it goes
- * when that process does, however it ends. */
+/* A published name is a file in the state directory that holds the port's name. It counts only
+ * while its publisher has locks on it, so it goes when that process does, however it ends. */
 #include "mpi/dpm/name_service.h"
 
+#include "comm/ops/wait_state.h"
 #include "mpi/api/check.h"
 #include "ras/journal/state_dir.h"
 #include "runtime/proc/failure.h"
 #include "runtime/proc/job.h"
+#include "runtime/util/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,8 +20,14 @@
 
 /* The bytes that are locked. */
 enum {
-    CLAIMING,
+    OWNED,
     WRITTEN
+};
+
+/* What the file holds. */
+struct record {
+    bh_peer_id publisher;
+    char port[MPI_MAX_PORT_NAME];
 };
 
 struct name {
@@ -52,10 +59,10 @@ static int close_name(const struct name *name, int error)
     return error;
 }
 
-static bool set_lock(int descriptor, int byte, short type)
+static bool lock(int descriptor, int byte)
 {
     return fcntl(descriptor, F_OFD_SETLK,
-                 &(struct flock){.l_type = type, .l_start = byte, .l_len = 1}) == 0;
+                 &(struct flock){.l_type = F_WRLCK, .l_start = byte, .l_len = 1}) == 0;
 }
 
 static bool is_written(int descriptor)
@@ -65,54 +72,71 @@ static bool is_written(int descriptor)
     return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-/* The kernel frees a dead process's locks after its memory, and an evicted one may keep them. */
-static bool publisher_has_failed(int descriptor)
+static bool read_record(int descriptor, struct record *record)
 {
-    bh_peer_id id;
+    return pread(descriptor, record, sizeof *record, 0) == sizeof *record &&
+           record->port[MPI_MAX_PORT_NAME - 1] == '\0';
+}
 
-    if (pread(descriptor, &id, sizeof id, MPI_MAX_PORT_NAME) != sizeof id)
-        return false;
+static bool has_failed(bh_peer_id id)
+{
     for (int i = 0; i < bh_failure_count(); i++)
         if (bh_failure_at(i)->peer->id == id)
             return true;
     return false;
 }
 
-/* Returns an errno, which is EAGAIN if a living process has the name. */
-static int open_unowned(struct name *name)
+/* Twice, since a new publisher may be replacing what a dead one has left. */
+static bool read_published(int descriptor, struct record *record)
 {
-    for (;; close(name->descriptor)) {
-        struct stat status;
-        bool is_taken;
+    struct record again;
 
-        name->descriptor =
-            openat(name->directory, name->file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-        if (name->descriptor < 0 || !set_lock(name->descriptor, CLAIMING, F_WRLCK))
-            return errno;
-        is_taken = is_written(name->descriptor);
-        if (fstat(name->descriptor, &status) != 0)
-            return errno;
-        if (status.st_nlink == 0) /* it has been removed since the open */
-            continue;
-        if (!is_taken)
-            return 0;
-        if (!publisher_has_failed(name->descriptor))
-            return EAGAIN;
-        if (unlinkat(name->directory, name->file, 0) != 0)
-            return errno;
-    }
+    return read_record(descriptor, record) && is_written(descriptor) &&
+           read_record(descriptor, &again) && memcmp(record, &again, sizeof again) == 0 &&
+           !has_failed(record->publisher);
 }
 
+/* Waits for an owner that is still writing, or has failed: the kernel tells of a death before it
+ * frees the locks. An evicted process may keep them, so the wait has a limit. Returns an errno. */
+static int own(int descriptor)
+{
+    int64_t deadline = bh_now() + BH_MAX(bh_settings.failure_timeout, BH_SECOND);
+    struct bh_blocking_wait wait = {0};
+    struct record record;
+    int number;
+
+    while ((number = lock(descriptor, OWNED) ? 0 : errno) == EAGAIN &&
+           !read_published(descriptor, &record) && bh_now() < deadline)
+        bh_blocking_wait_step(&wait, NULL);
+    bh_blocking_wait_end(&wait);
+    return number;
+}
+
+/* Returns an errno, which is EAGAIN if another process has the name. */
 static int claim(struct name *name, const char *port)
 {
-    int number = open_unowned(name), file = name->descriptor;
+    struct record record = {bh_self->id};
+    struct stat status = {0};
+    int number;
 
-    if (number == 0 && (ftruncate(file, 0) != 0 || dprintf(file, "%s", port) < 0 ||
-                        pwrite(file, &bh_self->id, sizeof bh_self->id, MPI_MAX_PORT_NAME) < 0 ||
-                        fdatasync(file) != 0 || !set_lock(file, WRITTEN, F_WRLCK) ||
-                        !set_lock(file, CLAIMING, F_UNLCK)))
+    /* Its last owner may remove the file between the open and the lock. */
+    while (status.st_nlink == 0) {
+        if (name->descriptor >= 0)
+            close(name->descriptor);
+        name->descriptor =
+            openat(name->directory, name->file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+        number = name->descriptor < 0 ? errno : own(name->descriptor);
+        if (number != 0)
+            return number;
+        if (fstat(name->descriptor, &status) != 0)
+            return errno;
+    }
+    snprintf(record.port, sizeof record.port, "%s", port);
+    errno = ENOSPC; /* of a short write */
+    if (pwrite(name->descriptor, &record, sizeof record, 0) != sizeof record ||
+        fdatasync(name->descriptor) != 0 || !lock(name->descriptor, WRITTEN))
         return errno;
-    return number;
+    return 0;
 }
 
 static int publish_name(const char *service, const char *port)
@@ -135,28 +159,17 @@ static int publish_name(const char *service, const char *port)
     return MPI_SUCCESS;
 }
 
-static bool read_port(int descriptor, char *port)
-{
-    ssize_t size = pread(descriptor, port, MPI_MAX_PORT_NAME - 1, 0);
-
-    port[BH_MAX(size, 0)] = '\0';
-    return size >= 0;
-}
-
 static int lookup_name(const char *service, char *port)
 {
-    char first[MPI_MAX_PORT_NAME], second[MPI_MAX_PORT_NAME];
+    struct record record;
     struct name name;
     int error = open_directory(service, &name);
 
     if (error != MPI_SUCCESS)
         return close_name(&name, error);
     name.descriptor = openat(name.directory, name.file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-    /* Twice, since a new publisher may be replacing what a dead one has left. */
-    if (name.descriptor >= 0 && read_port(name.descriptor, first) && is_written(name.descriptor) &&
-        read_port(name.descriptor, second) && strcmp(first, second) == 0 &&
-        !publisher_has_failed(name.descriptor))
-        memcpy(port, first, strlen(first) + 1);
+    if (name.descriptor >= 0 && read_published(name.descriptor, &record))
+        memcpy(port, record.port, strlen(record.port) + 1);
     else
         error = bh_error(MPI_ERR_NAME, "no living process has published \"%.100s\" in %s", service,
                          bh_ras_state_path());
@@ -175,14 +188,14 @@ static void withdraw(struct name **link)
 
 static int unpublish_name(const char *service, const char *port)
 {
-    char known[MPI_MAX_PORT_NAME];
+    struct record known;
     struct name name;
     int error = close_name(&name, open_directory(service, &name));
 
     for (struct name **link = &published.first; error == MPI_SUCCESS && *link != NULL;
          link = &(*link)->next) {
-        if (strcmp((*link)->file, name.file) == 0 && read_port((*link)->descriptor, known) &&
-            strcmp(known, port) == 0) {
+        if (strcmp((*link)->file, name.file) == 0 && read_record((*link)->descriptor, &known) &&
+            strcmp(known.port, port) == 0) {
             withdraw(link);
             return MPI_SUCCESS;
         }
