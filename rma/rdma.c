@@ -1,6 +1,5 @@
 #include "rma/rdma.h"
 
-#include "comm/device/view.h"
 #include "comm/request/drain.h"
 #include "rma/window/wait.h"
 #include "runtime/transport/endpoint.h"
@@ -71,24 +70,22 @@ static void run(struct bh_win *win, struct bh_win_target *target, struct transfe
 bool bh_win_rdma_access(struct bh_win *win, struct bh_win_target *target,
                         const struct bh_rma_access *access)
 {
-    const struct bh_buffer *local =
-        access->action == BH_RMA_PUT ? &access->origin : &access->result;
     int rank = bh_win_rank_of(win, target);
     struct bh_region *region;
     struct transfer transfer;
+    char *local;
 
-    if (win->keys == NULL || access->size < SHORTEST || access->action < BH_RMA_GET ||
-        !win->keys[rank].is_valid || bh_comm_failed_count(win->comm) > 0 ||
-        !local->type->contiguous || !access->target.type->contiguous ||
-        !bh_buffer_is_on_host(local) || !bh_endpoint_is_remote(bh_endpoint_to(target->peer)) ||
-        !bh_rdma_reaches(target->peer))
+    if (win->keys == NULL || access->size < SHORTEST || !win->keys[rank].is_valid ||
+        bh_comm_failed_count(win->comm) > 0 ||
+        !bh_endpoint_is_remote(bh_endpoint_to(target->peer)) || !bh_rdma_reaches(target->peer))
         return false;
-    region = bh_region_acquire(bh_rma_bytes(local), access->size);
+    local = bh_rma_plain_bytes(access);
+    region = local != NULL ? bh_region_acquire(local, access->size) : NULL;
     if (region == NULL)
         return false;
     transfer.op = (struct bh_rdma_op){.peer = target->peer,
                                       .is_put = access->action == BH_RMA_PUT,
-                                      .local = bh_rma_bytes(local),
+                                      .local = local,
                                       .region = region,
                                       .remote = win->keys[rank].address +
                                                 (uintptr_t)bh_rma_bytes(&access->target),

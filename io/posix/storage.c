@@ -296,7 +296,7 @@ static int check_wait(const struct bh_storage *storage, int64_t *failed_since)
         return bh_comm_explain(storage->comm, MPIX_ERR_REVOKED, NULL);
     if (bh_comm_failed_count(storage->comm) == 0)
         *failed_since = bh_now();
-    if (bh_now() - *failed_since > BH_MAX(bh_settings.failure_timeout, BH_SECOND))
+    if (bh_now() - *failed_since > bh_failed_holder_timeout())
         return bh_comm_explain(storage->comm, MPIX_ERR_PROC_FAILED, NULL);
     return MPI_SUCCESS;
 }

@@ -5,7 +5,6 @@
 #include "comm/ops/wait_state.h"
 #include "mpi/api/check.h"
 #include "ras/journal/state_dir.h"
-#include "runtime/proc/failure.h"
 #include "runtime/proc/job.h"
 #include "runtime/util/settings.h"
 
@@ -80,10 +79,9 @@ static bool read_record(int descriptor, struct record *record)
 
 static bool has_failed(bh_peer_id id)
 {
-    for (int i = 0; i < bh_failure_count(); i++)
-        if (bh_failure_at(i)->peer->id == id)
-            return true;
-    return false;
+    const struct bh_peer *peer = bh_peer_find(id);
+
+    return peer != NULL && peer->dead;
 }
 
 /* Twice, since a new publisher may be replacing what a dead one has left. */
@@ -100,7 +98,7 @@ static bool read_published(int descriptor, struct record *record)
  * frees the locks. An evicted process may keep them, so the wait has a limit. Returns an errno. */
 static int own(int descriptor)
 {
-    int64_t deadline = bh_now() + BH_MAX(bh_settings.failure_timeout, BH_SECOND);
+    int64_t deadline = bh_now() + bh_failed_holder_timeout();
     struct bh_blocking_wait wait = {0};
     struct record record;
     int number;

@@ -1,6 +1,5 @@
 #include "rma/shm/single_copy.h"
 
-#include "comm/device/view.h"
 #include "comm/p2p/resend.h"
 #include "ft/detector/fence.h"
 #include "rma/shm/control.h"
@@ -71,21 +70,19 @@ static bool put(struct bh_win *win, const struct bh_win_target *target, uint64_t
 bool bh_win_single_copy(struct bh_win *win, struct bh_win_target *target,
                         const struct bh_rma_access *access)
 {
-    const struct bh_buffer *local =
-        access->action == BH_RMA_PUT ? &access->origin : &access->result;
     uint64_t address = target->address + (uintptr_t)bh_rma_bytes(&access->target);
     struct bh_endpoint *endpoint = bh_endpoint_to(target->peer);
+    bool is_put = access->action == BH_RMA_PUT;
+    char *local;
 
-    if ((access->action != BH_RMA_GET &&
-         (access->action != BH_RMA_PUT || access->size < SHORTEST_PUT)) ||
-        !target->is_on_host || !endpoint->can_get || !access->target.type->contiguous ||
-        !local->type->contiguous || !bh_buffer_is_on_host(local) ||
-        !is_faster(win, endpoint, bh_rma_bytes(local), access->size))
+    if (!target->is_on_host || !endpoint->can_get || (is_put && access->size < SHORTEST_PUT))
         return false;
-    if (access->action == BH_RMA_PUT)
-        return put(win, target, address, bh_rma_bytes(local), access->size);
-    return bh_endpoint_get(endpoint, bh_rma_bytes(local), address, access->size,
-                           target->transport_epoch);
+    local = bh_rma_plain_bytes(access);
+    if (local == NULL || !is_faster(win, endpoint, local, access->size))
+        return false;
+    return is_put
+               ? put(win, target, address, local, access->size)
+               : bh_endpoint_get(endpoint, local, address, access->size, target->transport_epoch);
 }
 
 /* The rank counts as failed while its writing thread may still be in the kernel, which releases
@@ -100,7 +97,7 @@ void bh_win_single_copy_drain(const struct bh_win_target *origin)
     if (control == NULL || control->put_target == 0)
         return;
     bh_fence_signal(origin->peer, SIGKILL);
-    deadline = bh_now() + BH_MAX(bh_settings.failure_timeout, BH_SECOND);
+    deadline = bh_now() + bh_failed_holder_timeout();
     result = pthread_mutex_clocklock(&control->put_mutex, CLOCK_MONOTONIC, &BH_TIMESPEC(deadline));
     control->put_target = 0;
     if (result == EOWNERDEAD)

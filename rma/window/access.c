@@ -6,6 +6,17 @@
 
 #include <stdlib.h>
 
+char *bh_rma_plain_bytes(const struct bh_rma_access *access)
+{
+    const struct bh_buffer *local =
+        access->action == BH_RMA_PUT ? &access->origin : &access->result;
+
+    return access->action >= BH_RMA_GET && local->type->contiguous &&
+                   access->target.type->contiguous && bh_buffer_is_on_host(local)
+               ? bh_rma_bytes(local)
+               : NULL;
+}
+
 int bh_rma_host_copy_open(struct bh_rma_host_copy *copy, struct bh_buffer *buffer, size_t size,
                           bool needs_contents)
 {

@@ -40,6 +40,10 @@ static inline char *bh_rma_bytes(const struct bh_buffer *buffer)
     return (char *)((uintptr_t)buffer->base + (uintptr_t)buffer->type->true_lb);
 }
 
+/* The origin's bytes of a put or a get that is one plain copy: contiguous at both ends, and on the
+ * host at this one. Else NULL. */
+char *bh_rma_plain_bytes(const struct bh_rma_access *access);
+
 /* The packed form of a device buffer, in host memory. */
 struct bh_rma_host_copy {
     struct bh_buffer device;

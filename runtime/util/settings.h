@@ -109,4 +109,11 @@ int bh_setting_set(size_t index, const char *text);
 /* Reads "500ms", "1.5s", "2m", "1h", "250us", a bare number of seconds, or "off" (0). */
 bool bh_parse_duration(const char *text, int64_t *nanoseconds);
 
+/* How long to wait for a failed process to let go of what its kernel holds for it. Finite even with
+ * the failure timeout off. */
+static inline int64_t bh_failed_holder_timeout(void)
+{
+    return BH_MAX(bh_settings.failure_timeout, BH_SECOND);
+}
+
 #endif

@@ -137,7 +137,6 @@ test_detached_job_outlives_the_launchers_host() {
     rm -f "$BULKHEAD_STATE_DIR"/job-*/relay.sock
 }
 
-# A launcher that is cut off must not take the job for dead, nor start a second one beside it.
 # The launcher's ping reaches node2 while the exit of its rank is still under way.
 test_exit_outlasts_an_outage() {
     start "$bulkhead" run --bind-to none --host node1,node2 "$program" init ready go finalize
@@ -162,6 +161,7 @@ long_host_freezes_after_finalize() {
     "$CLUSTER" crash node2
 }
 
+# A launcher that is cut off must not take the job for dead, nor start a second one beside it.
 long_detached_job_outlives_an_isolated_launcher() {
     check 0 "$CLUSTER" on node1 "$bulkhead" run --detach --max-restarts 1 --bind-to none \
         --host node2,node3 "$program" init ready go barrier finalize
