@@ -47,6 +47,7 @@ library_sources += files(
   'transport/ucx/proof.c',
   'transport/ucx/rail.c',
   'transport/ucx/rma.c',
+  'transport/ucx/send_buffer.c',
   'transport/ucx/stream.c',
   'transport/ucx/ucx.c',
   'transport/ucx/worker.c',

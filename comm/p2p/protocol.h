@@ -133,8 +133,7 @@ bool bh_rndv_get_start(struct bh_transfer *transfer, const struct bh_rts *rts);
 
 /* Queues such a receive in BH_STAGE_GETTING, which may complete and free it. */
 void bh_rndv_begin_getting(struct bh_transfer *transfer, const struct bh_rts *rts,
-                           struct bh_send_queue *queue,
-                           bool (*read)(struct bh_outgoing *outgoing, struct bh_send_queue *queue));
+                           struct bh_send_queue *queue, bh_push *read);
 
 /* rndv_rdma.c */
 
@@ -200,6 +199,17 @@ static BH_INLINE void bh_payload_pack_for(struct bh_endpoint *endpoint,
         bh_streaming_copy(&endpoint->streaming, room, bh_buffer_contiguous(buffer, offset), size);
     else
         bh_payload_pack(buffer, offset, room, size);
+}
+
+/* Whether a payload from this buffer should leave before it is copied, if it ever is. */
+static inline bool bh_payload_goes_by_reference(const struct bh_endpoint *endpoint,
+                                                const struct bh_buffer *buffer, size_t size)
+{
+    enum {
+        SHORTEST = 4 << 10
+    };
+
+    return size >= SHORTEST && bh_endpoint_takes_references(endpoint) && buffer->type->contiguous;
 }
 
 static BH_INLINE void bh_payload_unpack(const struct bh_buffer *buffer, size_t offset,

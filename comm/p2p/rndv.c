@@ -65,6 +65,31 @@ bool bh_rndv_push_rts(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
     return true;
 }
 
+static unsigned copy_references(const struct bh_transfer *transfer, unsigned most)
+{
+    return bh_endpoint_copy_references(
+        transfer->peer->endpoint, bh_buffer_contiguous(&transfer->buffer, 0), transfer->size, most);
+}
+
+static void release_references(struct bh_transfer *transfer)
+{
+    copy_references(transfer, UINT_MAX);
+}
+
+/* The transport needs the fragments until they are acknowledged, which may take as long as the
+ * receiver likes. So a poll that has none to send copies one, and any frame from the receiver
+ * spares it the rest. */
+static bool await_references(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
+{
+    struct bh_transfer *transfer = bh_container_of(outgoing, struct bh_transfer, outgoing);
+    bool is_idle = bh_list_is_empty(&queue->data);
+
+    if (copy_references(transfer, is_idle) > 0)
+        return is_idle;
+    bh_transfer_finish(transfer, MPI_SUCCESS);
+    return true;
+}
+
 static bool send_fragment(struct bh_transfer *transfer, struct bh_endpoint *endpoint)
 {
     size_t size = next_fragment_size(transfer, endpoint);
@@ -74,10 +99,15 @@ static bool send_fragment(struct bh_transfer *transfer, struct bh_endpoint *endp
 
     if (room == NULL)
         return false;
-    if (transfer->moved > 0 || room != transfer->packed_ahead ||
-        endpoint->writer.frames != transfer->rts_number)
-        bh_payload_pack_for(endpoint, &transfer->buffer, transfer->moved, room, size);
-    bh_endpoint_commit(endpoint, &frame);
+    if (transfer->release == release_references) {
+        bh_endpoint_commit_reference(endpoint, &frame,
+                                     bh_buffer_contiguous(&transfer->buffer, transfer->moved));
+    } else {
+        if (transfer->moved > 0 || room != transfer->packed_ahead ||
+            endpoint->writer.frames != transfer->rts_number)
+            bh_payload_pack_for(endpoint, &transfer->buffer, transfer->moved, room, size);
+        bh_endpoint_commit(endpoint, &frame);
+    }
     transfer->moved += size;
     if (transfer->moved == transfer->size)
         transfer->stage = BH_STAGE_FLUSHING;
@@ -92,7 +122,10 @@ static bool push_data(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
 
     if (transfer->stage != BH_STAGE_FLUSHING || !bh_endpoint_is_flushed(queue->endpoint))
         return moved;
-    bh_transfer_finish(transfer, MPI_SUCCESS);
+    if (transfer->release == release_references)
+        bh_send_queue_step_aside(queue, outgoing, await_references);
+    else
+        bh_transfer_finish(transfer, MPI_SUCCESS);
     return true;
 }
 
@@ -116,6 +149,9 @@ bool bh_rndv_on_cts(struct bh_peer *from, const struct bh_frame *frame, const vo
     if (bh_transfer_has_pipeline(transfer)) {
         bh_gpu_pipeline_on_cts(transfer, frame->detail);
         transfer->outgoing.push = bh_gpu_pipeline_push;
+    } else if (transfer->release == NULL &&
+               bh_payload_goes_by_reference(from->endpoint, &transfer->buffer, transfer->size)) {
+        transfer->release = release_references;
     }
     bh_send_queue_enqueue(from->send_queue, &from->send_queue->data, &transfer->outgoing);
     return false;

@@ -153,8 +153,7 @@ static bool push(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
 }
 
 void bh_rndv_begin_getting(struct bh_transfer *transfer, const struct bh_rts *rts,
-                           struct bh_send_queue *queue,
-                           bool (*read)(struct bh_outgoing *outgoing, struct bh_send_queue *queue))
+                           struct bh_send_queue *queue, bh_push *read)
 {
     transfer->source = rts->source;
     transfer->peer_id = rts->id;

@@ -14,46 +14,61 @@ static size_t eager_limit_of(const struct bh_transfer *transfer, const struct bh
 }
 
 /* False if the endpoint has no room. */
-static bool send_eager(struct bh_endpoint *endpoint, const struct bh_buffer *buffer, size_t size,
-                       uint64_t context, uint64_t match_bits)
+static BH_INLINE bool send_eager(struct bh_transfer *transfer, struct bh_send_queue *queue)
 {
-    void *room = bh_endpoint_reserve(endpoint, size);
+    const struct bh_comm *comm = transfer->request.comm;
+    struct bh_buffer buffer = bh_transfer_has_pipeline(transfer)
+                                  ? bh_gpu_pipeline_eager_copy(transfer)
+                                  : transfer->buffer;
+    const struct bh_frame frame = {
+        comm->context,
+        bh_match_bits_to(comm, transfer->member, transfer->tag, transfer->collective),
+        (uint32_t)transfer->size, BH_FRAME_EAGER};
+    void *room = bh_endpoint_reserve(queue->endpoint, frame.size);
 
     if (bh_unlikely(room == NULL))
         return false;
-    bh_payload_pack_for(endpoint, buffer, 0, room, size);
-    bh_endpoint_commit(endpoint,
-                       &(struct bh_frame){context, match_bits, (uint32_t)size, BH_FRAME_EAGER});
+    if (bh_payload_goes_by_reference(queue->endpoint, &buffer, frame.size)) {
+        bh_endpoint_commit_reference(queue->endpoint, &frame, bh_buffer_contiguous(&buffer, 0));
+        bh_endpoint_copy_references(queue->endpoint, bh_buffer_contiguous(&buffer, 0), frame.size,
+                                    UINT_MAX);
+    } else {
+        bh_payload_pack_for(queue->endpoint, &buffer, 0, room, frame.size);
+        bh_endpoint_commit(queue->endpoint, &frame);
+    }
+    transfer->stage = BH_STAGE_FLUSHING;
+    transfer->eager_number = ++queue->eager_sent;
+    return true;
+}
+
+static bool await_flush(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
+{
+    if (!bh_endpoint_is_flushed(queue->endpoint))
+        return false;
+    bh_transfer_finish(bh_container_of(outgoing, struct bh_transfer, outgoing), MPI_SUCCESS);
     return true;
 }
 
 static bool push_eager(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
 {
     struct bh_transfer *transfer = bh_container_of(outgoing, struct bh_transfer, outgoing);
-    const struct bh_comm *comm = transfer->request.comm;
-    bool is_unsent = transfer->stage == BH_STAGE_EAGER;
 
-    if (is_unsent) {
-        struct bh_buffer buffer = bh_transfer_has_pipeline(transfer)
-                                      ? bh_gpu_pipeline_eager_copy(transfer)
-                                      : transfer->buffer;
-
-        if (!send_eager(
-                queue->endpoint, &buffer, transfer->size, comm->context,
-                bh_match_bits_to(comm, transfer->member, transfer->tag, transfer->collective)))
-            return false;
-        transfer->stage = BH_STAGE_FLUSHING;
-        transfer->eager_number = ++queue->eager_sent;
-        if (queue->endpoint->flush_is_costly && !transfer->is_attended) {
-            bh_list_remove(&outgoing->link);
-            bh_list_append(&queue->sent, &outgoing->link);
-            return true;
-        }
-    }
-    if (!bh_endpoint_is_flushed(queue->endpoint))
-        return is_unsent;
-    bh_transfer_finish(transfer, MPI_SUCCESS);
+    if (transfer->stage == BH_STAGE_EAGER && !send_eager(transfer, queue))
+        return false;
+    if (queue->endpoint->flush_is_costly && !transfer->is_attended)
+        bh_send_queue_step_aside(queue, outgoing, await_flush);
+    else
+        outgoing->push = await_flush;
     return true;
+}
+
+/* Whether an eager send is through without being queued. Each call that a system call returns
+ * through is a mispredicted branch, so the way to the network is kept short. */
+static BH_INLINE bool goes_at_once(struct bh_transfer *transfer, struct bh_send_queue *queue)
+{
+    return bh_list_is_empty(&queue->ordered) && !bh_gpu_is_possible() &&
+           send_eager(transfer, queue) && !queue->endpoint->flush_is_costly &&
+           bh_endpoint_is_flushed(queue->endpoint);
 }
 
 static __attribute__((noinline)) void start_slowly(struct bh_transfer *transfer)
@@ -90,6 +105,11 @@ static __attribute__((noinline)) void start_slowly(struct bh_transfer *transfer)
     if (is_eager) {
         transfer->stage = BH_STAGE_EAGER;
         queue->credit -= bh_credit_cost(transfer->size);
+        if (goes_at_once(transfer, queue)) {
+            transfer->stage = BH_STAGE_NONE;
+            bh_request_complete(&transfer->request, MPI_SUCCESS);
+            return;
+        }
     } else {
         bh_rndv_get_prepare(transfer, queue->endpoint);
     }

@@ -7,9 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Fragments in one round, so that two ranks that send to each other both also read. */
+/* Fragments in one round, so that two ranks that send to each other both also read. A poll of the
+ * network reads one; any more would pile up in the sockets, and leave the caches. */
 enum {
-    FRAGMENTS_AT_ONCE = 8
+    LOCAL_FRAGMENTS = 8,
+    REMOTE_FRAGMENTS = 1
 };
 
 struct copy {
@@ -53,11 +55,12 @@ static bool is_empty(const struct bh_send_queue *queue)
 
 static bool flush(struct bh_send_queue *queue)
 {
+    int fragments = bh_endpoint_is_local(queue->endpoint) ? LOCAL_FRAGMENTS : REMOTE_FRAGMENTS;
     bool any = false;
 
     while (push_first(queue, &queue->ordered))
         any = true;
-    for (int i = 0; i < FRAGMENTS_AT_ONCE && push_first(queue, &queue->data); i++)
+    for (int i = 0; i < fragments && push_first(queue, &queue->data); i++)
         any = true;
     return any;
 }
@@ -69,8 +72,10 @@ static bool poll_queues(struct bh_poller *poller)
     bh_list_for_each_safe (link, &busy.queues) {
         struct bh_send_queue *queue = bh_container_of(link, struct bh_send_queue, busy);
 
-        while (push_first(queue, &queue->sent))
-            any = true;
+        for (const struct bh_list *pushed = NULL; pushed != queue->sent.next;) {
+            pushed = queue->sent.next;
+            any |= push_first(queue, &queue->sent);
+        }
         any |= flush(queue);
         if (is_empty(queue))
             bh_list_remove(link);
@@ -102,6 +107,14 @@ void bh_send_queue_defer(struct bh_send_queue *queue, struct bh_outgoing *outgoi
 {
     bh_list_append(&queue->data, &outgoing->link);
     poll_unless_empty(queue);
+}
+
+void bh_send_queue_step_aside(struct bh_send_queue *queue, struct bh_outgoing *outgoing,
+                              bh_push *push)
+{
+    outgoing->push = push;
+    bh_list_remove(&outgoing->link);
+    bh_list_append(&queue->sent, &outgoing->link);
 }
 
 static bool send_now(struct bh_send_queue *queue, const struct bh_frame *frame, const void *payload)

@@ -9,18 +9,22 @@
 
 struct bh_send_queue;
 
+struct bh_outgoing;
+
+/* Sends its next frame if there is room, leaves the queue when it is through, and returns whether
+ * it made progress. */
+typedef bool bh_push(struct bh_outgoing *outgoing, struct bh_send_queue *queue);
+
 struct bh_outgoing {
     struct bh_list link;
-    /* Sends its next frame if there is room, leaves the queue when it is through, and returns
-     * whether it made progress. */
-    bool (*push)(struct bh_outgoing *outgoing, struct bh_send_queue *queue);
+    bh_push *push;
 };
 
 struct bh_send_queue {
     struct bh_endpoint *endpoint;
     struct bh_list ordered; /* envelopes and protocol frames, which keep their order */
     struct bh_list data;    /* the data of rendezvous, which must not hold those up */
-    struct bh_list sent;    /* sends that only await a flush, which the next poll makes for all */
+    struct bh_list sent;    /* sends with no frame left, which later polls complete */
     int64_t credit;         /* bytes that may still be sent eagerly */
     uint64_t eager_sent;    /* messages; the peer counts them too, so a cancel can name one */
     struct bh_list busy;    /* among the send queues that are not empty */
@@ -42,6 +46,10 @@ void bh_send_queue_enqueue(struct bh_send_queue *queue, struct bh_list *list,
 
 /* Appends to `data`, and leaves it to the next poll. */
 void bh_send_queue_defer(struct bh_send_queue *queue, struct bh_outgoing *outgoing);
+
+/* From a push: moves it to `sent`, where it holds up no other frames, and has `push` go on. */
+void bh_send_queue_step_aside(struct bh_send_queue *queue, struct bh_outgoing *outgoing,
+                              bh_push *push);
 
 /* Sends a protocol frame in order, from a copy if it has to wait. Dropped if the peer has failed.
  */

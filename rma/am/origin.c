@@ -218,9 +218,10 @@ static bool send_piece(struct bh_rma_channel *channel, struct operation *operati
                                    (uintptr_t)bh_rma_bytes(&access->target) + operation->encoded,
                                    (uint32_t)size, BH_FRAME_AM, BH_AM_RMA_PIECE};
 
-    if (!bh_endpoint_send_reference(channel->queue->endpoint, &frame,
-                                    bh_rma_bytes(&access->origin) + operation->encoded))
+    if (bh_endpoint_reserve(channel->queue->endpoint, size) == NULL)
         return false;
+    bh_endpoint_commit_reference(channel->queue->endpoint, &frame,
+                                 bh_rma_bytes(&access->origin) + operation->encoded);
     operation->encoded += size;
     channel->frames++;
     return true;
@@ -395,7 +396,7 @@ void bh_rma_on_reply(struct bh_peer *from, uint64_t context, uint64_t number, co
 
 void bh_rma_channel_fail(struct bh_rma_channel *channel, int error)
 {
-    bh_endpoint_copy_references(channel->queue->endpoint);
+    bh_endpoint_copy_all_references(channel->queue->endpoint);
     while (!bh_list_is_empty(&channel->waiting))
         finish(bh_container_of(channel->waiting.next, struct operation, waiting_link), error);
     while (!bh_list_is_empty(&channel->fetching))

@@ -37,7 +37,7 @@ static int await(const struct goal *goal)
     while (!is_reached(goal) && (error = bh_win_fault(win, target)) == MPI_SUCCESS)
         bh_win_wait_step(&wait);
     bh_win_wait_end(&wait);
-    bh_endpoint_copy_references(channel->queue->endpoint);
+    bh_endpoint_copy_all_references(channel->queue->endpoint);
     if (error != MPI_SUCCESS)
         bh_rma_channel_fail(channel, error);
     if (error != MPI_SUCCESS || channel->confirmed >= channel->last_access)

@@ -13,6 +13,8 @@
 #include "runtime/transport/shm/streaming.h"
 #include "runtime/util/assert.h"
 
+#include <limits.h>
+
 enum {
     /* Polls that suffice to receive all that one peer can have queued in a ring. */
     BH_TRANSPORT_BACKLOG_POLLS = BH_RING_CELLS
@@ -86,21 +88,25 @@ static inline bool bh_endpoint_takes_references(const struct bh_endpoint *endpoi
     return bh_endpoint_is_remote(endpoint) && endpoint->ops->commit_reference != NULL;
 }
 
-/* Sends a frame straight from `bytes`, which must not change until bh_endpoint_copy_references.
- * False if there is no room now. */
-static inline bool bh_endpoint_send_reference(struct bh_endpoint *endpoint,
-                                              const struct bh_frame *frame, const void *bytes)
+/* A commit straight from `bytes`, which must not change until bh_endpoint_copy_references. */
+static inline void bh_endpoint_commit_reference(struct bh_endpoint *endpoint,
+                                                const struct bh_frame *frame, const void *bytes)
 {
-    if (bh_endpoint_reserve(endpoint, frame->size) == NULL)
-        return false;
     endpoint->ops->commit_reference(endpoint, frame, bytes);
-    return true;
 }
 
-static inline void bh_endpoint_copy_references(struct bh_endpoint *endpoint)
+/* As the operation of that name. */
+static inline unsigned bh_endpoint_copy_references(struct bh_endpoint *endpoint, const void *start,
+                                                   size_t size, unsigned most)
 {
-    if (bh_endpoint_takes_references(endpoint))
-        endpoint->ops->copy_references(endpoint);
+    return bh_endpoint_takes_references(endpoint)
+               ? endpoint->ops->copy_references(endpoint, start, size, most)
+               : 0;
+}
+
+static inline void bh_endpoint_copy_all_references(struct bh_endpoint *endpoint)
+{
+    bh_endpoint_copy_references(endpoint, NULL, SIZE_MAX, UINT_MAX);
 }
 
 /* Whether all committed frames will arrive, even if this process dies now. */

@@ -33,10 +33,13 @@ struct bh_transport_ops {
     void (*commit)(struct bh_endpoint *endpoint, const struct bh_frame *frame);
 
     /* Optional, both or neither. The first is a commit whose payload is at `bytes`, and not in the
-     * reserved room. They must not change until the second has copied those that it still needs. */
+     * reserved room. Of such payloads that begin in the given memory and are still needed, the
+     * second copies up to `most`, and returns how many are left. Once none is, that memory may
+     * change. */
     void (*commit_reference)(struct bh_endpoint *endpoint, const struct bh_frame *frame,
                              const void *bytes);
-    void (*copy_references)(struct bh_endpoint *endpoint);
+    unsigned (*copy_references)(struct bh_endpoint *endpoint, const void *start, size_t size,
+                                unsigned most);
 
     /* Whether all committed frames will arrive even if this process dies now. If not, polling and
      * asking again gets there, unless the connection is broken. */

@@ -36,6 +36,8 @@ static ucs_status_t create(const struct bh_data_device *device, const char *tran
         /* A zero-copy TCP send can complete twice when its peer fails, which aborts UCX 1.13. On
          * RDMA the threshold lies above a frame, and below a piece of a long message. */
         {"UCX_ZCOPY_THRESH", is_rdma ? "192k" : "inf"},
+        /* All frames are eager. Newer versions send none at once that is longer than this. */
+        {"UCX_RNDV_THRESH", is_rdma ? NULL : "inf"},
         /* Heartbeats decide when a silent peer has failed. */
         {"UCX_KEEPALIVE_INTERVAL", "inf"},
         /* Emulation checks no key, so a late read of freed memory would crash its owner. */

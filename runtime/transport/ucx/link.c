@@ -329,7 +329,7 @@ static bool primary_is_futile(const struct bh_peer *peer)
 }
 
 /* Returns whether anything happened. */
-static bool post(struct bh_link *link)
+static BH_INLINE bool post(struct bh_link *link)
 {
     struct bh_stream *stream = &link->stream;
     bool any;
@@ -379,7 +379,7 @@ static void begin_trying(struct bh_link *link)
     mark_timed(link);
 }
 
-void bh_link_send(struct bh_link *link, const struct bh_frame *frame)
+void bh_link_append(struct bh_link *link, const struct bh_frame *frame)
 {
     bool is_first = link->path.state == BH_PATH_UNUSED && bh_job.size <= LARGEST_WATCHED_JOB;
 
@@ -387,7 +387,6 @@ void bh_link_send(struct bh_link *link, const struct bh_frame *frame)
     bh_stream_append(&link->stream, BH_UCX_FRAME, frame);
     if (bh_unlikely(is_first))
         begin_trying(link);
-    bh_link_push(link);
 }
 
 void bh_link_ping(struct bh_link *link)
@@ -466,7 +465,7 @@ bool bh_links_poll(void)
         if (!is_busy(link))
             bh_list_remove(each);
     }
-    return any;
+    return bh_rdma_poll() || any;
 }
 
 int64_t bh_links_idle_time(void)

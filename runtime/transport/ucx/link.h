@@ -33,8 +33,10 @@ void bh_links_fini(void);
 struct bh_link *bh_link_find(const struct bh_peer *peer);
 struct bh_link *bh_link_to(struct bh_peer *peer);
 
-/* Appends the reserved payload to the stream, and sends it if it can. */
-void bh_link_send(struct bh_link *link, const struct bh_frame *frame);
+/* Appends the reserved payload to the stream; bh_link_push sends it. */
+void bh_link_append(struct bh_link *link, const struct bh_frame *frame);
+
+/* Sends a packet that tries the path. */
 void bh_link_ping(struct bh_link *link);
 
 /* Sends what the stream has to send: now, or in later polls. */
@@ -53,7 +55,7 @@ void bh_links_prefer_fallback(void);
 /* Whether a control message waits for the next poll. */
 bool bh_links_have_mail(void);
 
-/* Progresses the rails, and then all links that have work. */
+/* Progresses the rails, all links that have work, and RDMA. */
 bool bh_links_poll(void);
 
 /* Until a link has work without any event; negative if none will. */

@@ -1,5 +1,6 @@
 #include "runtime/transport/ucx/loader.h"
 
+#include "runtime/transport/ucx/send_buffer.h"
 #include "runtime/util/assert.h"
 #include "runtime/util/log.h"
 #include "runtime/util/settings.h"
@@ -25,7 +26,8 @@ static struct {
 
 void bh_ucx_set_environment(void)
 {
-    static const struct bh_ucx_choice choices[] = {
+    const struct bh_send_buffer_choice send_buffer = bh_send_buffer_choose();
+    const struct bh_ucx_choice choices[] = {
         /* UCX acts on these while it is being loaded. A crash or a hang-up must end the rank, and
          * the application's mmap is its own. */
         {"UCX_ERROR_SIGNALS", ""},
@@ -38,6 +40,7 @@ void bh_ucx_set_environment(void)
         /* Segments that hold a whole frame make a copying send as fast as a zero-copy one. */
         {"UCX_TCP_TX_SEG_SIZE", "129k"},
         {"UCX_TCP_RX_SEG_SIZE", "129k"},
+        {"UCX_TCP_SNDBUF", send_buffer.text},
         /* A blocking connect stalls for minutes on a lost node, and a refused one can abort. */
         {"UCX_TCP_CONN_NB", "y"},
         /* One attempt. After a reset in mid-handshake a second can abort the peer. */

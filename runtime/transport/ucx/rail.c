@@ -116,13 +116,15 @@ struct bh_rail *bh_rail_fallback(const struct bh_peer *peer)
     return rails.at;
 }
 
-bool bh_rails_progress(void)
+unsigned bh_rails_progress(void)
 {
     unsigned events = 0;
 
+    if (bh_likely(rails.count == 1))
+        return bh_ucx.ucp_worker_progress(rails.at[0].worker.handle);
     for (int i = 0; i < rails.count; i++)
         events |= bh_ucx.ucp_worker_progress(rails.at[i].worker.handle);
-    return events != 0;
+    return events;
 }
 
 bool bh_rails_have_events(void)

@@ -26,7 +26,7 @@ struct bh_rail *bh_rail_primary(void);
 struct bh_rail *bh_rail_fallback(const struct bh_peer *peer);
 
 /* These apply to all rails. */
-bool bh_rails_progress(void);
+unsigned bh_rails_progress(void);
 bool bh_rails_have_events(void);
 bool bh_rails_arm(int64_t limit);
 

@@ -1,5 +1,6 @@
 #include "runtime/transport/ucx/stream.h"
 
+#include "runtime/transport/ucx/send_buffer.h"
 #include "runtime/transport/ucx/worker.h"
 #include "runtime/util/assert.h"
 
@@ -7,18 +8,18 @@
 #include <string.h>
 
 enum {
-    /* What a TCP socket takes whole even with its smallest default buffer, and what the kernel
-     * may count for a packet besides its payload. */
-    SURELY_FITS = 40 << 10,
+    /* What the kernel may count for a packet besides its payload. */
     OVERHEAD = 512,
     /* Traffic in the other direction acknowledges for nothing. Without it, a stream asks after this
-     * volume; or after the smaller one, if all streams together keep much. */
-    ASK_AFTER = 1 << 20,
+     * volume, so that the answer comes before a usual socket is full; or after the smaller one, if
+     * all streams together keep much. */
+    ASK_AFTER = 1536 << 10,
     ASK_SOONER_AFTER = 64 << 10,
     MUCH = 8 << 20,
-    /* Longer packets hold a power of two and are reused. An acknowledgement frees many at once, and
-     * malloc would give their pages back. */
     LONGEST_SHORT = 1 << 10,
+    /* Packets hold a power of two and are reused. An acknowledgement frees many at once, and
+     * malloc would give their pages back. */
+    LEAST_CAPACITY = 256,
     MAX_UNUSED_BYTES = 4 << 20
 };
 
@@ -33,9 +34,10 @@ struct bh_packet {
 
 static struct {
     struct bh_packet *reserved;
-    struct bh_packet *unused[32]; /* long ones by the logarithm of their capacity, warmest first */
+    struct bh_packet *unused[32]; /* by the logarithm of their capacity, warmest first */
     size_t unused_bytes;
-    size_t kept; /* the volume of all streams' packets */
+    size_t kept;          /* the volume of all streams' packets */
+    uint32_t surely_fits; /* the volume that a TCP socket takes whole */
 
     /* A send that UCX has to queue starts a handshake, and if the sender dies during that, an
      * assertion in older versions aborts the receiver. So with them a packet waits here until it
@@ -46,6 +48,7 @@ static struct {
 void bh_streams_init(void)
 {
     streams.avoid_queueing = strverscmp(bh_ucx.ucp_get_version_string(), "1.14") < 0;
+    streams.surely_fits = bh_send_buffer_sure_bytes();
 }
 
 static struct bh_packet **unused_of(size_t capacity)
@@ -73,10 +76,6 @@ void bh_streams_fini(void)
 
 static void free_packet(struct bh_packet *packet)
 {
-    if (packet->capacity <= LONGEST_SHORT) {
-        free(packet);
-        return;
-    }
     /* Sizes that were in use earlier make way. */
     for (size_t i = 0; streams.unused_bytes >= MAX_UNUSED_BYTES;
          i = (i + 1) % BH_COUNT_OF(streams.unused))
@@ -89,12 +88,12 @@ static void free_packet(struct bh_packet *packet)
 
 void *bh_stream_reserve(size_t size)
 {
-    size_t capacity = size > LONGEST_SHORT ? (size_t)1 << (64 - __builtin_clzl(size - 1)) : size;
+    size_t capacity = (size_t)1 << (64 - __builtin_clzl(BH_MAX(size, LEAST_CAPACITY) - 1));
 
     bh_check(size <= BH_UCX_MAX_PAYLOAD);
     if (streams.reserved != NULL)
         free_packet(streams.reserved);
-    streams.reserved = size > LONGEST_SHORT && *unused_of(capacity) != NULL
+    streams.reserved = *unused_of(capacity) != NULL
                            ? pop_unused(unused_of(capacity))
                            : bh_realloc(NULL, sizeof(struct bh_packet) + capacity);
     streams.reserved->capacity = (uint32_t)capacity;
@@ -118,11 +117,25 @@ static void copy_reference(struct bh_stream *stream, struct bh_packet *packet)
     stream->references--;
 }
 
-void bh_stream_copy_references(struct bh_stream *stream)
+static bool refers_to(const struct bh_packet *packet, const void *start, size_t size)
 {
-    for (struct bh_packet *packet = stream->oldest; stream->references > 0; packet = packet->next)
-        if (is_reference(packet))
+    return is_reference(packet) && (uintptr_t)packet->bytes - (uintptr_t)start < size;
+}
+
+/* The newest ones, since an acknowledgement may yet come for the others. */
+unsigned bh_stream_copy_references(struct bh_stream *stream, const void *start, size_t size,
+                                   unsigned most)
+{
+    struct bh_packet *first = stream->references > 0 ? stream->oldest : NULL;
+    unsigned count = 0, left;
+
+    for (const struct bh_packet *packet = first; packet != NULL; packet = packet->next)
+        count += refers_to(packet, start, size);
+    left = count - BH_MIN(count, most);
+    for (struct bh_packet *packet = first; count > 0; packet = packet->next)
+        if (refers_to(packet, start, size) && count-- <= most)
             copy_reference(stream, packet);
+    return left;
 }
 
 static bool should_ask(const struct bh_stream *stream, size_t size)
@@ -131,7 +144,7 @@ static bool should_ask(const struct bh_stream *stream, size_t size)
 
     /* One acknowledgement spares many short packets their probes. */
     if (stream->has_probed && size <= LONGEST_SHORT)
-        return volume >= SURELY_FITS / 2;
+        return volume >= BH_MIN(streams.surely_fits / 2, ASK_AFTER);
     return volume >= (streams.kept > MUCH ? ASK_SOONER_AFTER : ASK_AFTER);
 }
 
@@ -161,7 +174,7 @@ void bh_stream_append(struct bh_stream *stream, enum bh_ucx_packet_kind kind,
     stream->newest = packet;
     if (stream->unposted == NULL)
         stream->unposted = packet;
-    stream->may_be_partial = stream->sent - stream->confirmed > SURELY_FITS;
+    stream->may_be_partial = stream->sent - stream->confirmed > streams.surely_fits;
 }
 
 static void drop_oldest(struct bh_stream *stream)
@@ -211,8 +224,8 @@ static void on_sent(void *request, ucs_status_t status, void *argument)
 }
 
 /* Without a packet, a probe. */
-static ucs_status_ptr_t send_message(struct bh_stream *stream, const struct bh_packet *packet,
-                                     bool at_once)
+static BH_INLINE ucs_status_ptr_t send_message(struct bh_stream *stream,
+                                               const struct bh_packet *packet, bool at_once)
 {
     const ucp_request_param_t parameters = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
@@ -243,11 +256,14 @@ static bool post(struct bh_stream *stream, struct bh_packet *packet)
     /* UCX may read the caller's memory only during the call. */
     if (packet != NULL && is_reference(packet)) {
         result = send_message(stream, packet, true);
+        if (result == NULL)
+            return true;
+        /* If the fault is a bad address, this ends its owner, and no repair blames the peer. */
+        copy_reference(stream, packet);
         if (UCS_PTR_STATUS(result) != UCS_ERR_NO_RESOURCE) {
             stream->error = UCS_PTR_STATUS(result);
             return true;
         }
-        copy_reference(stream, packet);
     }
     result = send_message(stream, packet, at_once);
     if (at_once && UCS_PTR_STATUS(result) == UCS_ERR_NO_RESOURCE) {

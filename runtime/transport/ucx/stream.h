@@ -41,9 +41,11 @@ void bh_streams_fini(void);
 /* Room for a payload, which holds until the next call of these two. */
 void *bh_stream_reserve(size_t size);
 
-/* Leaves the reserved payload at `bytes`, until it is acknowledged or the second has copied it. */
+/* Leaves the reserved payload at `bytes`, until it is acknowledged or the second has copied it; see
+ * runtime/transport/ops.h. */
 void bh_stream_refer(const void *bytes);
-void bh_stream_copy_references(struct bh_stream *stream);
+unsigned bh_stream_copy_references(struct bh_stream *stream, const void *start, size_t size,
+                                   unsigned most);
 
 /* Makes a packet of the reserved payload. bh_stream_post sends it. */
 void bh_stream_append(struct bh_stream *stream, enum bh_ucx_packet_kind kind,

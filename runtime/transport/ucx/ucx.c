@@ -11,7 +11,10 @@
 enum {
     /* Events that draining may handle while other peers keep UCX busy. Each takes a segment from
      * one socket, in turn, and this many outlast a socket's buffer. */
-    DRAIN_EVENTS = 4096
+    DRAIN_EVENTS = 4096,
+    /* The kernel passes TCP data on in pieces of a little under 64 KiB. With its headers this fills
+     * two, where 128 KiB would begin a third. */
+    FRAGMENT_SIZE = 120 << 10
 };
 
 bool bh_ucx_running;
@@ -108,7 +111,8 @@ static bool ucx_reaches(const struct bh_peer *peer)
 static bool ucx_connect(struct bh_endpoint *endpoint)
 {
     endpoint->connection = bh_link_to(endpoint->peer);
-    endpoint->eager_limit = endpoint->fragment_size = endpoint->max_payload = BH_UCX_MAX_PAYLOAD;
+    endpoint->eager_limit = endpoint->max_payload = BH_UCX_MAX_PAYLOAD;
+    endpoint->fragment_size = FRAGMENT_SIZE;
     return true;
 }
 
@@ -127,8 +131,9 @@ static void ucx_commit(struct bh_endpoint *endpoint, const struct bh_frame *fram
 {
     struct bh_link *link = endpoint->connection;
 
-    bh_link_send(link, frame);
+    bh_link_append(link, frame);
     endpoint->flush_is_costly = link->stream.may_be_partial;
+    bh_link_push(link);
 }
 
 static void ucx_commit_reference(struct bh_endpoint *endpoint, const struct bh_frame *frame,
@@ -138,9 +143,12 @@ static void ucx_commit_reference(struct bh_endpoint *endpoint, const struct bh_f
     ucx_commit(endpoint, frame);
 }
 
-static void ucx_copy_references(struct bh_endpoint *endpoint)
+static unsigned ucx_copy_references(struct bh_endpoint *endpoint, const void *start, size_t size,
+                                    unsigned most)
 {
-    bh_stream_copy_references(&((struct bh_link *)endpoint->connection)->stream);
+    struct bh_link *link = endpoint->connection;
+
+    return bh_stream_copy_references(&link->stream, start, size, most);
 }
 
 /* UCX reports a packet as sent even if the socket took only a part, and writes the rest during
@@ -159,13 +167,6 @@ static bool ucx_flush(const struct bh_endpoint *endpoint)
         bh_link_push(link);
     }
     return has_room(link);
-}
-
-static bool ucx_poll(void)
-{
-    bool any = bh_links_poll();
-
-    return bh_rdma_poll() || any;
 }
 
 static void ucx_drain(struct bh_peer *peer BH_UNUSED)
@@ -208,7 +209,7 @@ const struct bh_transport_ops bh_ucx_ops = {
     .commit_reference = ucx_commit_reference,
     .copy_references = ucx_copy_references,
     .flush = ucx_flush,
-    .poll = ucx_poll,
+    .poll = bh_links_poll,
     .arm = ucx_arm,
     .drain = ucx_drain,
     .close = ucx_close,

@@ -28,7 +28,7 @@ job_tests += [
   {'name': 'p2p-overlap', 'sources': files('overlap.c'), 'ranks': [2], 'transports': ['auto'],
    'args': ['sender_is_absent']},
   {'name': 'p2p-after-burst', 'program': 'p2p-overlap', 'ranks': [3], 'transports': ['ucx'],
-   'args': ['sends_leave_after_a_burst']},
+   'args': ['sends_leave_after_a_burst'], 'env': ['UCX_TCP_SNDBUF=auto']},
   {'name': 'p2p-progress-thread', 'program': 'p2p-overlap', 'ranks': [3],
    'env': ['BULKHEAD_PROGRESS=thread'], 'suites': ['tsan']},
   {'name': 'p2p-progress-thread-faults', 'program': 'p2p-blocked', 'ranks': [12],
@@ -46,6 +46,9 @@ job_tests += [
   {'name': 'p2p-full-socket', 'program': 'p2p-scale', 'ranks': [2], 'transports': ['ucx'],
    'args': ['finished_send_needs_no_more_progress'],
    'env': ['UCX_TCP_SNDBUF=48k', 'UCX_TCP_RCVBUF=48k']},
+  # As on a kernel that grants no large socket buffers.
+  {'name': 'p2p-growing-socket', 'program': 'p2p-modes', 'ranks': [3], 'transports': ['ucx'],
+   'env': ['UCX_TCP_SNDBUF=auto']},
 ]
 
 # A sanitizer's own run-time needs descriptors and memory.

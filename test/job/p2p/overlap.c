@@ -65,7 +65,7 @@ static void sender_is_absent(void)
 static void sends_leave_after_a_burst(void)
 {
     enum {
-        BURST = 9,
+        BURST = 13,
         BYTES = 128 << 10
     };
     char *burst = test_alloc(BYTES);

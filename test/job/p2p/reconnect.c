@@ -3,13 +3,19 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum {
     MAX_DESCRIPTOR = 256,
     MESSAGES = 24,
     LONGEST = 3 << 20,
+    LONGEST_EAGER = 128 << 10,
+    BEYOND_SOCKETS = 64 << 20,
     PUT_BYTES = 20000 /* a socket takes it whole */
 };
 
@@ -85,6 +91,74 @@ static void resets_lose_nothing(void)
     CHECK_OK(MPIX_Comm_agree(test_comm, &flag));
 }
 
+/* Rank 1 answers the RTS, if there is one, and stays outside MPI until rank 0's send has ended. */
+static MPI_Request receive_and_leave(char *in, int bytes, MPI_Comm comm)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    int own = getpid(), signal;
+    sigset_t awaited;
+
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGUSR1);
+    CHECK(pthread_sigmask(SIG_BLOCK, &awaited, NULL) == 0);
+    if (bytes > LONGEST_EAGER) {
+        CHECK_OK(MPI_Probe(0, 0, comm, MPI_STATUS_IGNORE));
+        CHECK_OK(MPI_Send(&own, 1, MPI_INT, 0, 0, comm));
+        CHECK_OK(MPI_Irecv(in, bytes, MPI_BYTE, 0, 0, comm, &request));
+    } else {
+        CHECK_OK(MPI_Irecv(in, bytes, MPI_BYTE, 0, 0, comm, &request));
+        CHECK_OK(MPI_Send(&own, 1, MPI_INT, 0, 0, comm));
+    }
+    CHECK(sigwait(&awaited, &signal) == 0);
+    return request;
+}
+
+/* Rank 0 unmaps the buffer once its send has ended, and rank 1 then resets with the data unread. */
+static void send_from_memory_that_goes(int bytes, bool revokes)
+{
+    char *buffer =
+        mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Request request = MPI_REQUEST_NULL;
+    int receiver = 0;
+    MPI_Comm comm;
+
+    CHECK(buffer != MAP_FAILED);
+    CHECK_OK(MPI_Comm_dup(test_comm, &comm));
+    CHECK_OK(MPI_Barrier(test_comm));
+    if (test_rank == 0) {
+        test_fill(buffer, (size_t)bytes, 1);
+        if (bytes > LONGEST_EAGER)
+            CHECK_OK(MPI_Isend(buffer, bytes, MPI_BYTE, 1, 0, comm, &request));
+        CHECK_OK(MPI_Recv(&receiver, 1, MPI_INT, 1, 0, comm, MPI_STATUS_IGNORE));
+        if (bytes <= LONGEST_EAGER)
+            CHECK_OK(MPI_Isend(buffer, bytes, MPI_BYTE, 1, 0, comm, &request));
+        for (int i = 0, done; revokes && i < 20; i++, test_sleep(1e-3))
+            CHECK_OK(MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE));
+        if (revokes)
+            CHECK_OK(MPIX_Comm_revoke(comm));
+        CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE),
+                    revokes ? MPIX_ERR_REVOKED : MPI_SUCCESS);
+    } else if (test_rank == 1) {
+        request = receive_and_leave(buffer, bytes, comm);
+        CHECK(reset_connections() > 0);
+        CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE),
+                    revokes ? MPIX_ERR_REVOKED : MPI_SUCCESS);
+        if (!revokes)
+            CHECK_PATTERN(buffer, (size_t)bytes, 1);
+    }
+    CHECK(munmap(buffer, (size_t)bytes) == 0);
+    CHECK(test_rank != 0 || kill(receiver, SIGUSR1) == 0);
+    CHECK_OK(MPI_Barrier(test_comm));
+    CHECK_OK(MPI_Comm_free(&comm));
+}
+
+static void a_message_is_sent_again_as_it_was(void)
+{
+    send_from_memory_that_goes(PUT_BYTES, false);
+    send_from_memory_that_goes(LONGEST_EAGER + 1, false);
+    send_from_memory_that_goes(BEYOND_SOCKETS, true);
+}
+
 /* Rank 0 resets before it completes its put. Rank 1 resets later, with the put unread and its
  * origin's buffer changed. */
 static void put(MPI_Win win, const char *memory, int breaker)
@@ -129,5 +203,6 @@ static void a_put_is_sent_again_as_it_was(void)
 }
 
 static const struct test_case cases[] = {TEST_CASE(resets_lose_nothing),
+                                         TEST_CASE(a_message_is_sent_again_as_it_was),
                                          TEST_CASE(a_put_is_sent_again_as_it_was)};
 TEST_MAIN(cases)

@@ -7,6 +7,7 @@
 #include "runtime/proc/failure.h"
 #include "runtime/progress/progress.h"
 #include "runtime/transport/endpoint.h"
+#include "runtime/transport/ucx/send_buffer.h"
 #include "runtime/util/futex.h"
 #include "runtime/util/settings.h"
 #include "test/unit/mock_transport.h"
@@ -400,11 +401,13 @@ static void a_reference_may_change_once_it_is_copied(void)
     for (int refusals = 0; refusals < 10; bh_transport_poll()) {
         struct stream next = stream;
         const struct bh_frame frame = make_frame(&next, endpoint->max_payload, bytes);
-        bool is_sent = bh_endpoint_send_reference(endpoint, &frame, bytes);
+        bool is_sent = bh_endpoint_reserve(endpoint, frame.size) != NULL;
 
+        if (is_sent)
+            bh_endpoint_commit_reference(endpoint, &frame, bytes);
         stream.sent += is_sent;
         refusals = is_sent ? 0 : refusals + 1;
-        bh_endpoint_copy_references(endpoint);
+        bh_endpoint_copy_all_references(endpoint);
     }
     memset(bytes, 0, sizeof bytes);
     tell_peer((struct command){RESUME});
@@ -421,6 +424,30 @@ static void flushed_frames_outlive_their_sender(void)
     await_frames(1 + 4 * FEW);
     await_death();
     stop();
+}
+
+/* The sender dies with as much as it takes for flushed without a look, and none of it read. */
+static void a_socket_holds_its_sure_bytes(uint32_t size)
+{
+    uint32_t count;
+
+    start();
+    count = BH_MAX(bh_send_buffer_sure_bytes() / (size + 512), 2) - 1;
+    count = BH_MIN(count, MAX_FRAMES - 1);
+    tell_peer((struct command){SEND_AND_DIE, count, size});
+    await_death();
+    await_frames(1 + count);
+    stop();
+}
+
+static void a_socket_holds_short_frames(void)
+{
+    a_socket_holds_its_sure_bytes(8);
+}
+
+static void a_socket_holds_long_frames(void)
+{
+    a_socket_holds_its_sure_bytes(16 << 10);
 }
 
 static void drain_delivers_what_a_dead_peer_had_sent(void)
@@ -558,8 +585,11 @@ static void run_cases(void)
     RUN_FORKED(frames_of_all_sizes_arrive_whole_and_in_order);
     RUN_FORKED(unused_room_sends_nothing);
     RUN_FORKED(a_slow_peer_causes_back_pressure);
-    if (is("ucx"))
+    if (is("ucx")) {
         RUN_FORKED(a_reference_may_change_once_it_is_copied);
+        RUN_FORKED(a_socket_holds_short_frames);
+        RUN_FORKED(a_socket_holds_long_frames);
+    }
     RUN_FORKED(flushed_frames_outlive_their_sender);
     RUN_FORKED(drain_delivers_what_a_dead_peer_had_sent);
     RUN_FORKED(nothing_is_delivered_after_close);

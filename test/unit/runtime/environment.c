@@ -126,7 +126,7 @@ static void ucx_gets_our_choices(void)
     EXPECT_IN(resources(), "tcp/lo");
     EXPECT_NOT_IN(resources(), "posix/");
     /* As many as doc/transports.md says that children inherit. */
-    EXPECT(count_ucx_variables() == 9 && getenv("UCX_TCP_CONN_NB") != NULL);
+    EXPECT(count_ucx_variables() == 10 && getenv("UCX_TCP_CONN_NB") != NULL);
     stop();
 }
 

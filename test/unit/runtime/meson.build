@@ -15,6 +15,11 @@ foreach transport : ['shm', 'ucx', 'mock']
   test('transport-' + transport, conformance, args: transport, suite: ['unit', 'transport'],
     timeout: 120)
 endforeach
+# The first has the receiver's kernel take little, which leaves all to the sender's.
+foreach name, variable : {'small-window': 'UCX_TCP_RCVBUF=48k', 'growing-socket': 'UCX_TCP_SNDBUF=auto'}
+  test('transport-ucx-' + name, conformance, args: 'ucx', env: variable,
+    suite: ['unit', 'transport'], timeout: 120)
+endforeach
 test('start-up-environment', executable('environment', 'environment.c',
     link_args: '-Wl,--wrap=setenv,--wrap=unsetenv', dependencies: core_dependency),
   suite: ['unit', 'transport'])
