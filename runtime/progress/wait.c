@@ -133,7 +133,8 @@ void bh_wait_step(struct bh_waiter *waiter)
     waiter->idle_rounds = (waiter->idle_rounds + 1) & INT_MAX;
     if (waiter->idle_rounds < waiting.spin_rounds &&
         waiter->idle_rounds % ROUNDS_BETWEEN_CHECKS != 0) {
-        if (!bh_transport_prefetch())
+        /* A poll of the network is pause enough. */
+        if (!bh_transport_prefetch() && bh_transport_poll_network == NULL)
             bh_cpu_relax();
     } else if (waiter->idle_rounds <= waiting.first_yields) {
         yield();

@@ -7,28 +7,26 @@
 #include <stdlib.h>
 
 enum {
-    MAX_TRANSPORTS = 4,
+    MAX_TRANSPORTS = 2,
     /* Of an endpoint that never connected. No frame is sent, so any size would do. */
     UNCONNECTED_LIMIT = 8 << 10
 };
 
-bool bh_transport_has_others;
+bool (*bh_transport_poll_network)(void);
 
 static struct {
     int count;
     const struct bh_transport_ops *at[MAX_TRANSPORTS];
 } transports;
 
-static bool is_polled_directly(const struct bh_transport_ops *ops)
-{
-    return ops->poll == bh_ring_poll;
-}
-
 void bh_transport_add(const struct bh_transport_ops *ops)
 {
     bh_check(transports.count < MAX_TRANSPORTS);
     transports.at[transports.count++] = ops;
-    bh_transport_has_others |= !is_polled_directly(ops);
+    if (ops->poll != bh_ring_poll) {
+        bh_check(bh_transport_poll_network == NULL);
+        bh_transport_poll_network = ops->poll;
+    }
 }
 
 const struct bh_transport_ops *bh_transport_to(const struct bh_peer *peer)
@@ -85,16 +83,6 @@ bool bh_endpoint_peer_is_alive(struct bh_endpoint *endpoint)
            (ops != NULL && ops->peer_is_alive != NULL && ops->peer_is_alive(endpoint));
 }
 
-bool bh_transport_poll_others(void)
-{
-    bool any = false;
-
-    for (int i = 0; i < transports.count; i++)
-        if (!is_polled_directly(transports.at[i]))
-            any |= transports.at[i]->poll();
-    return any;
-}
-
 bool bh_transport_arm(void)
 {
     for (int i = 0; i < transports.count; i++)
@@ -132,7 +120,7 @@ void bh_transport_fini(void)
 {
     while (transports.count > 0)
         transports.at[--transports.count]->fini();
-    bh_transport_has_others = false;
+    bh_transport_poll_network = NULL;
     for (int i = 0; i < bh_peer_used_count(); i++) {
         struct bh_peer *peer = bh_peer_used_at(i);
 

@@ -160,16 +160,15 @@ static inline bool bh_endpoint_put(struct bh_endpoint *endpoint, uint64_t addres
            endpoint->ops->put(endpoint, address, from, size);
 }
 
-/* For bh_transport_poll: the transports besides the rings. */
-extern bool bh_transport_has_others BH_HIDDEN;
-bool bh_transport_poll_others(void);
+/* The `poll` of the one transport besides the rings, or NULL. */
+extern bool (*bh_transport_poll_network)(void) BH_HIDDEN;
 
 /* Delivers frames that have arrived; returns whether anything happened. */
 static inline bool bh_transport_poll(void)
 {
     bool any = bh_ring_poll();
 
-    return bh_unlikely(bh_transport_has_others) ? bh_transport_poll_others() || any : any;
+    return bh_unlikely(bh_transport_poll_network != NULL) ? bh_transport_poll_network() || any : any;
 }
 
 /* For a spinning thread: a little work that makes later sends faster. False if there is none. */

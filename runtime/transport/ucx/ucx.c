@@ -59,7 +59,10 @@ static ucs_status_t on_message(void *argument BH_UNUSED, const void *bytes, size
     /* A probe; or a packet that names no sender, whose next one will then show the gap. */
     if (header_size < offsetof(struct bh_ucx_header, received))
         return UCS_OK;
-    memcpy(&header, bytes, BH_MIN(header_size, sizeof header));
+    if (bh_likely(header_size >= sizeof header))
+        memcpy(&header, bytes, sizeof header);
+    else
+        memcpy(&header, bytes, offsetof(struct bh_ucx_header, received));
     if (header_size == sizeof header && header.addressee != (uint32_t)bh_self->address->nonce)
         return UCS_OK;
     sender = bh_peer_intern(header.sender);
