@@ -114,27 +114,20 @@ static void find_limit(pattern *run, enum bh_crossover crossover, size_t least, 
     report(crossover, best);
 }
 
-static void find_fragment_size(void)
+/* The fastest for a ping-pong of `size`, among `least`, its doubles up to `most`, and perhaps 0. */
+static void find_best(enum bh_crossover crossover, size_t size, bool may_be_zero, size_t least,
+                      size_t most)
 {
-    size_t sizes[MOST_CHOICES] = {4 * (size_t)KIB};
+    size_t values[MOST_CHOICES] = {0};
     double times[MOST_CHOICES];
-    int count = 1, best = 0;
+    int count = may_be_zero, best = 0;
 
-    for (; count < MOST_CHOICES && sizes[count - 1] < job.endpoint->max_payload; count++)
-        sizes[count] = 2 * sizes[count - 1];
-    compare(ping_pong, LONG_MESSAGE, BH_FRAGMENT_SIZE, sizes, count, times);
+    for (size_t value = least; count < MOST_CHOICES && value <= most; value *= 2)
+        values[count++] = value;
+    compare(ping_pong, size, crossover, values, count, times);
     for (int i = 1; i < count; i++)
         best = times[i] < times[best] ? i : best;
-    report(BH_FRAGMENT_SIZE, sizes[best]);
-}
-
-static void find_prefetch_size(void)
-{
-    size_t sizes[] = {0, job.endpoint->max_payload};
-    double times[2];
-
-    compare(ping_pong, sizes[1] / 4, BH_PREFETCH_SIZE, sizes, 2, times);
-    report(BH_PREFETCH_SIZE, sizes[times[1] < times[0]]);
+    report(crossover, values[best]);
 }
 
 static void measure(void)
@@ -143,8 +136,12 @@ static void measure(void)
     enum bh_crossover eager = bh_oversubscribed ? BH_OVERSUBSCRIBED_EAGER_LIMIT : BH_EAGER_LIMIT;
 
     if (!bh_oversubscribed) {
-        find_prefetch_size();
-        find_fragment_size();
+        find_best(BH_RING_LIMIT, LARGEST / 2, true, LONG_MESSAGE,
+                  job.endpoint->writer.capacity / 2);
+        find_best(BH_STREAMING_SIZE, LONG_MESSAGE, true, BH_STREAMING_MIN_BYTES,
+                  BH_STREAMING_MIN_BYTES);
+        find_best(BH_PREFETCH_SIZE, frame / 4, true, frame, frame);
+        find_best(BH_FRAGMENT_SIZE, LONG_MESSAGE, false, 4 * (size_t)KIB, frame);
     }
     find_limit(bh_oversubscribed ? exchange : ping_pong, eager, KIB, frame);
     /* Without CMA there is nothing to compare two copies with. */

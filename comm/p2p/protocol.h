@@ -194,8 +194,7 @@ static BH_INLINE void bh_payload_pack_for(struct bh_endpoint *endpoint,
                                           const struct bh_buffer *buffer, size_t offset, void *room,
                                           size_t size)
 {
-    if (bh_unlikely(size >= BH_STREAMING_MIN_BYTES) && buffer->type->contiguous &&
-        bh_endpoint_is_local(endpoint) && !bh_oversubscribed)
+    if (bh_streaming_suits(size) && buffer->type->contiguous && bh_endpoint_is_local(endpoint))
         bh_streaming_copy(&endpoint->streaming, room, bh_buffer_contiguous(buffer, offset), size);
     else
         bh_payload_pack(buffer, offset, room, size);

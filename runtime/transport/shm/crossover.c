@@ -20,7 +20,8 @@ enum {
 size_t bh_crossovers[BH_CROSSOVERS];
 
 /* Each is a share of a core's cache, rounded down to a power of two. AMD processors have shares of
- * their own: CMA is slower there, and prefetches make 4 to 64 KiB take half as long again. */
+ * their own: CMA is slower there, prefetches make 4 to 64 KiB take half as long again, and a line
+ * is written faster once it has left the reader's cache, or past the caches. */
 /* clang-format off */
 static const struct row {
     const char *name;
@@ -34,6 +35,9 @@ static const struct row {
     [BH_COPY_LIMIT]                 = {"copy_limit",                 {2, 3},  {2, 2}, 0},
     [BH_RESEND_COPY_LIMIT]          = {"resend_copy_limit",          {1, 2},  {2, 2}, KIB},
     [BH_PREFETCH_SIZE]              = {"prefetch_size",              {2, 16}, {0, 1}, 0},
+    /* A larger ring pushes the program's data out of the second level. */
+    [BH_RING_LIMIT]                 = {"ring_limit",                 {2, 2},  {0, 1}, 0},
+    [BH_STREAMING_SIZE]             = {"streaming_size",             {0, 1},  {1, 8}, 0},
     [BH_OVERSUBSCRIBED_EAGER_LIMIT] = {"oversubscribed_eager_limit", {1, 2},  {1, 2}, 0},
     [BH_OVERSUBSCRIBED_COPY_LIMIT]  = {"oversubscribed_copy_limit",  {2, 16}, {2, 2}, 0},
 };

@@ -16,6 +16,10 @@ enum bh_crossover {
     BH_RESEND_COPY_LIMIT,
     /* How far a waiting rank prefetches the ring that it writes; see bh_ring_prefetch. */
     BH_PREFETCH_SIZE,
+    /* How much of a ring its writer uses; 0 for all. */
+    BH_RING_LIMIT,
+    /* The shortest payload for which streaming stores are tried; 0 for none. */
+    BH_STREAMING_SIZE,
     /* On an oversubscribed node, where the two sides never copy at once. */
     BH_OVERSUBSCRIBED_EAGER_LIMIT,
     BH_OVERSUBSCRIBED_COPY_LIMIT,

@@ -83,7 +83,8 @@ bool bh_ring_open(struct bh_ring_writer *writer, struct bh_peer *peer)
     *writer = (struct bh_ring_writer){.segment = segment,
                                       .active = &segment->active[slot / 64],
                                       .active_bit = UINT64_C(1) << slot % 64,
-                                      .capacity = segment->ring_bytes};
+                                      .capacity = segment->ring_bytes,
+                                      .span = segment->ring_bytes};
     bh_assert((writer->capacity & (writer->capacity - 1)) == 0);
     bh_list_init(&writer->prefetch_link);
     writer->reset_interval = bh_oversubscribed ? OVERSUBSCRIBED_RESET_INTERVAL : writer->capacity;
@@ -134,14 +135,13 @@ bool bh_ring_prefetch(void)
     if (bh_list_is_empty(&bh_rings_to_prefetch))
         return false;
     writer = bh_container_of(bh_rings_to_prefetch.next, struct bh_ring_writer, prefetch_link);
-    enough =
-        (uint32_t)BH_MIN(writer->capacity / 4, bh_crossovers[BH_PREFETCH_SIZE]) & -BH_CACHE_LINE;
+    enough = (uint32_t)BH_MIN(writer->span / 4, bh_crossovers[BH_PREFETCH_SIZE]) & -BH_CACHE_LINE;
     ahead = writer->prefetched_end - writer->bytes_end;
     if (ahead > enough) /* the payloads have overtaken it */
         ahead = 0;
     for (int line = 0; line < LINES_AT_ONCE && ahead < enough; line++, ahead += BH_CACHE_LINE)
         bh_prefetch_to_write(writer->ring->bytes +
-                             ((writer->bytes_end + ahead) & (writer->capacity - 1)));
+                             ((writer->bytes_end + ahead) & (writer->span - 1)));
     writer->prefetched_end = writer->bytes_end + ahead;
     if (ahead == enough)
         bh_list_remove(&writer->prefetch_link);

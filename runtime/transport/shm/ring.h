@@ -38,6 +38,7 @@ struct bh_ring_writer {
     _Atomic(uint64_t) *active; /* the word of the segment that has `active_bit` for this ring */
     uint64_t active_bit;
     uint32_t capacity;
+    uint32_t span;           /* payloads go in so many bytes at its start; a power of two */
     uint32_t reset_interval; /* bytes between two tests for an empty ring; a power of two */
     uint32_t frames, bytes_end;
     uint32_t frames_taken, bytes_taken; /* as last read from the ring */
@@ -60,11 +61,12 @@ static inline uint32_t bh_ring_padded(size_t size)
 /* Where the byte ring would end after a payload of `size`, which never wraps around. */
 static inline uint32_t bh_ring_end_after(const struct bh_ring_writer *writer, size_t size)
 {
-    uint32_t left = writer->capacity - (writer->bytes_end & (writer->capacity - 1));
+    uint32_t offset = writer->bytes_end & (writer->capacity - 1);
+    uint32_t skipped = offset + bh_ring_padded(size) > writer->span ? writer->capacity - offset : 0;
 
     if (size <= BH_RING_INLINE)
         return writer->bytes_end;
-    return writer->bytes_end + (bh_ring_padded(size) > left ? left : 0) + bh_ring_padded(size);
+    return writer->bytes_end + skipped + bh_ring_padded(size);
 }
 
 static inline void *bh_ring_payload(struct bh_ring *ring, uint32_t capacity, struct bh_cell *cell,

@@ -37,8 +37,9 @@ size_t bh_page_round_up(size_t size)
     return (size + page - 1) / page * page;
 }
 
-/* A line is written faster once it has left the reader's own cache, so a ring should be twice as
- * large as that. But every pair may come to use one, so rings shrink as the node's ranks grow. */
+/* On some processors a line is written faster once it has left the reader's own cache, so a ring
+ * should be twice as large as that; on others writers keep to its start (BH_RING_LIMIT). But every
+ * pair may come to use one, so rings shrink as the node's ranks grow. */
 static uint32_t choose_ring_bytes(int node_size)
 {
     long level2 = sysconf(_SC_LEVEL2_CACHE_SIZE), wanted = BH_MAX(2 * level2, USUAL_RING_BYTES);

@@ -52,8 +52,13 @@ void bh_shm_set_limits(struct bh_endpoint *endpoint)
     size_t eager =
         bh_crossovers[bh_oversubscribed ? BH_OVERSUBSCRIBED_EAGER_LIMIT : BH_EAGER_LIMIT];
     size_t fragment = bh_oversubscribed ? SIZE_MAX : bh_crossovers[BH_FRAGMENT_SIZE];
+    uint32_t span = endpoint->writer.capacity;
 
-    endpoint->max_payload = BH_MIN(endpoint->writer.capacity / 4, MAX_PAYLOAD);
+    while (bh_crossovers[BH_RING_LIMIT] != 0 &&
+           span > BH_MAX(bh_crossovers[BH_RING_LIMIT], 4 * MAX_PAYLOAD))
+        span /= 2;
+    endpoint->writer.span = span;
+    endpoint->max_payload = BH_MIN(span / 4, MAX_PAYLOAD);
     endpoint->eager_limit = (uint32_t)BH_MIN(endpoint->max_payload, eager);
     endpoint->fragment_size = (uint32_t)BH_MIN(endpoint->max_payload, fragment) & -BH_CACHE_LINE;
 }

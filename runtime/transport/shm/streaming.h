@@ -5,7 +5,7 @@
 #ifndef BH_RUNTIME_TRANSPORT_SHM_STREAMING_H
 #define BH_RUNTIME_TRANSPORT_SHM_STREAMING_H
 
-#include "runtime/util/util.h"
+#include "runtime/transport/shm/crossover.h"
 
 enum {
     BH_STREAMING_MIN_BYTES = 4096
@@ -16,6 +16,14 @@ struct bh_streaming {
     uint8_t copies;
     int8_t lead; /* of streaming stores, in the latest trials; they are used while it is positive */
 };
+
+static inline bool bh_streaming_suits(size_t size)
+{
+    size_t shortest = bh_crossovers[BH_STREAMING_SIZE];
+
+    return bh_unlikely(size >= BH_STREAMING_MIN_BYTES) && shortest != 0 && size >= shortest &&
+           !bh_oversubscribed;
+}
 
 /* `size` is at least the minimum. A later release store orders
  * the copy as it would a memcpy. */

@@ -30,6 +30,8 @@ static void write_frame(void)
     EXPECT(room != NULL || frames_taken != writer.frames);
     if (room == NULL || draw(50) == 0)
         return;
+    EXPECT(frame.size <= BH_RING_INLINE ||
+           (unsigned char *)room + frame.size <= writer.ring->bytes + writer.span);
     memset(room, (unsigned char)writer.frames, frame.size);
     bh_ring_commit(&writer, &frame);
 }
@@ -46,7 +48,7 @@ static void read_frame(void)
     writer.ring->taken = (uint64_t)++frames_taken << 32 | cell->bytes_end;
 }
 
-static void run(uint32_t reset_interval)
+static void run(uint32_t span, uint32_t reset_interval)
 {
     static alignas(struct bh_ring) char memory[sizeof(struct bh_ring) + CAPACITY];
     uint32_t start = -(uint32_t)(100 * CAPACITY), eagerness = 0;
@@ -57,6 +59,7 @@ static void run(uint32_t reset_interval)
                                      .active = bh_own_segment->active,
                                      .active_bit = 1,
                                      .capacity = CAPACITY,
+                                     .span = span,
                                      .reset_interval = reset_interval,
                                      .frames = frames_taken,
                                      .frames_taken = frames_taken,
@@ -177,8 +180,10 @@ static void rings_fit_the_node_and_the_file_limit(void)
 
 int main(void)
 {
-    run(4096);
-    run(CAPACITY);
+    for (uint32_t span = CAPACITY / 2; span <= CAPACITY; span *= 2) {
+        run(span, 4096);
+        run(span, CAPACITY);
+    }
     rings_fit_the_node_and_the_file_limit();
     idle_rings_are_not_polled();
     return 0;
