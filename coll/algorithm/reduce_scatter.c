@@ -17,7 +17,8 @@ void bh_build_reduce_scatter(struct bh_schedule *schedule, const struct bh_team 
         bh_build_reduce(schedule, team, &in->whole, team->rank == 0 ? &sums.whole : NULL, 0);
         bh_slices_scatter(schedule, team, &sums, out, 0);
     } else {
-        struct bh_buffer sum = out->base == in->whole.base ? bh_scratch_like(schedule, out) : *out;
+        struct bh_buffer sum =
+            out->base == in->whole.base ? bh_scratch_like(schedule, out) : bh_buffer_value(out);
 
         bh_slices_reduce(schedule, team, in, NULL, &sum, algorithm == BH_ALGORITHM_LINEAR);
         bh_step_copy(schedule, out, &sum);

@@ -9,7 +9,9 @@ enum {
 static void scan_chain(struct bh_schedule *schedule, const struct bh_team *team,
                        const struct bh_buffer *in, const struct bh_buffer *out)
 {
-    size_t step = BH_MAX(SEGMENT_BYTES / in->type->size, 1);
+    /* A division is a twentieth of a short scan. */
+    size_t step =
+        bh_buffer_size(in) <= SEGMENT_BYTES ? in->count : BH_MAX(SEGMENT_BYTES / in->type->size, 1);
 
     for (size_t first = 0; first < in->count; first += step) {
         size_t count = BH_MIN(step, in->count - first);

@@ -273,10 +273,8 @@ static BH_INLINE void issue(struct bh_schedule *schedule, const struct bh_step *
 static BH_INLINE void issue_transfer(struct bh_schedule *schedule, enum bh_step_kind kind,
                                      const struct bh_buffer *buffer, int member)
 {
-    struct bh_step step = {.kind = kind, .member = member};
-
-    bh_buffer_assign(&step.buffer, buffer);
-    issue(schedule, &step);
+    issue(schedule,
+          &(struct bh_step){.kind = kind, .member = member, .buffer = bh_buffer_value(buffer)});
 }
 
 void bh_step_send(struct bh_schedule *schedule, const struct bh_buffer *buffer,
@@ -290,7 +288,8 @@ void bh_step_multicast(struct bh_schedule *schedule, const struct bh_buffer *buf
                        const struct bh_team *team, int rank)
 {
     if (bh_buffer_size(buffer) > 0)
-        issue(schedule, &(struct bh_step){BH_STEP_SEND, bh_team_member(team, rank), true, *buffer});
+        issue(schedule, &(struct bh_step){BH_STEP_SEND, bh_team_member(team, rank), true,
+                                          bh_buffer_value(buffer)});
 }
 
 void bh_step_receive(struct bh_schedule *schedule, const struct bh_buffer *buffer,
@@ -340,7 +339,7 @@ void bh_step_receive_reduce(struct bh_schedule *schedule, const struct bh_buffer
     if (bh_likely(kernel != NULL)) {
         issue(schedule, &(struct bh_step){.kind = BH_STEP_RECEIVE,
                                           .member = bh_team_member(team, rank),
-                                          .buffer = *out,
+                                          .buffer = bh_buffer_value(out),
                                           .operands = {own, own, kernel, from_left}});
         bh_step_wait_receives(schedule);
         return;
@@ -369,7 +368,9 @@ static BH_INLINE void issue_move(struct bh_schedule *schedule, enum bh_step_kind
         wait_default_stream(schedule, to->base, to);
         wait_default_stream(schedule, from->base, from);
     }
-    issue(schedule, &(struct bh_step){.kind = kind, .buffer = *to, .from = *from});
+    issue(schedule, &(struct bh_step){.kind = kind,
+                                      .buffer = bh_buffer_value(to),
+                                      .from = bh_buffer_value(from)});
 }
 
 void bh_step_copy(struct bh_schedule *schedule, const struct bh_buffer *to,
@@ -397,8 +398,9 @@ void bh_step_reduce(struct bh_schedule *schedule, const struct bh_buffer *out, c
         wait_default_stream(schedule, left, out);
         wait_default_stream(schedule, right, out);
     }
-    issue(schedule,
-          &(struct bh_step){.kind = BH_STEP_REDUCE, .buffer = *out, .operands = {left, right}});
+    issue(schedule, &(struct bh_step){.kind = BH_STEP_REDUCE,
+                                      .buffer = bh_buffer_value(out),
+                                      .operands = {left, right}});
 }
 
 void bh_step_wait_receives(struct bh_schedule *schedule)

@@ -106,13 +106,11 @@ struct bh_buffer {
     struct bh_datatype *type;
 };
 
-/* Field by field, for the fast paths: an assignment's wide load would have to wait for the stores
+/* `*buffer` field by field, for the fast paths: a wide load would have to wait for the stores
  * before it, which may include one to another core's cache line. */
-static inline void bh_buffer_assign(struct bh_buffer *to, const struct bh_buffer *from)
+static inline struct bh_buffer bh_buffer_value(const struct bh_buffer *buffer)
 {
-    to->base = from->base;
-    to->count = from->count;
-    to->type = from->type;
+    return (struct bh_buffer){buffer->base, buffer->count, buffer->type};
 }
 
 static inline size_t bh_buffer_size(const struct bh_buffer *buffer)

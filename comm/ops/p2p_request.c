@@ -63,11 +63,21 @@ static struct p2p_request *p2p_of(struct bh_request *request)
     return bh_container_of(request, struct p2p_request, transfer.request);
 }
 
-static void destroy(struct bh_request *request)
+static BH_INLINE struct p2p_request *take(void)
+{
+    struct p2p_request *p2p = free_list.first;
+
+    if (bh_unlikely(p2p == NULL))
+        return bh_alloc(sizeof *p2p);
+    free_list.first = p2p->next_free;
+    free_list.count--;
+    return p2p;
+}
+
+static void give_back(struct bh_request *request)
 {
     struct p2p_request *p2p = p2p_of(request);
 
-    bh_datatype_release(p2p->transfer.buffer.type);
     bh_comm_release(request->comm);
     if (free_list.count == MAX_FREE) {
         free(p2p);
@@ -78,12 +88,23 @@ static void destroy(struct bh_request *request)
     free_list.count++;
 }
 
-static BH_INLINE void start(struct bh_request *request)
+static void destroy(struct bh_request *request)
 {
-    start_transfer(request->transfer, p2p_of(request)->mode);
+    bh_datatype_release(request->transfer->buffer.type);
+    give_back(request);
+}
+
+static BH_INLINE void start_as(struct bh_request *request, enum bh_mode mode)
+{
+    start_transfer(request->transfer, mode);
     if (bh_unlikely(bh_locking) && bh_request_is_pending(request) &&
         bh_buffer_size(&request->transfer->buffer) > WORTH_A_THREAD)
         bh_progress_expect();
+}
+
+static void start(struct bh_request *request)
+{
+    start_as(request, p2p_of(request)->mode);
 }
 
 static int cancel(struct bh_request *request)
@@ -95,14 +116,8 @@ static int cancel(struct bh_request *request)
 static BH_INLINE struct bh_request *allocate(const struct bh_envelope *envelope)
 {
     static const struct bh_request_ops ops = {destroy, start, cancel};
-    struct p2p_request *p2p = free_list.first;
+    struct p2p_request *p2p = take();
 
-    if (bh_likely(p2p != NULL)) {
-        free_list.first = p2p->next_free;
-        free_list.count--;
-    } else {
-        p2p = bh_alloc(sizeof *p2p);
-    }
     init(&p2p->transfer, envelope);
     p2p->transfer.request.ops = &ops;
     p2p->mode = envelope->mode;
@@ -123,6 +138,57 @@ struct bh_request *bh_p2p_request_create(const struct bh_envelope *envelope, boo
         start(request);
     }
     return request;
+}
+
+struct bh_request *bh_p2p_start_receive(struct bh_comm *comm, void *base, size_t count,
+                                        struct bh_datatype *type, int member, int tag)
+{
+    struct bh_request *request =
+        allocate(&(struct bh_envelope){comm, {base, count, type}, member, tag, BH_MODE_RECEIVE});
+
+    bh_progress_check();
+    start_as(request, BH_MODE_RECEIVE);
+    return request;
+}
+
+/* Only now does a send that has gone at once need its transfer. */
+static int cancel_sent(struct bh_request *request)
+{
+    struct bh_transfer *transfer = &p2p_of(request)->transfer;
+
+    if (request->transfer == NULL) {
+        const struct bh_buffer nothing = bh_buffer_of_bytes(NULL, 0);
+        uint64_t number = transfer->eager_number;
+
+        bh_transfer_attach(transfer, &nothing, transfer->member, transfer->tag);
+        bh_transfer_reset(transfer, false);
+        transfer->peer = bh_comm_peer(request->comm, transfer->member);
+        transfer->eager_number = number;
+    }
+    return cancel(request);
+}
+
+struct bh_request *bh_p2p_start_send(struct bh_comm *comm, void *base, size_t count,
+                                     struct bh_datatype *type, int member, int tag)
+{
+    static const struct bh_request_ops ops = {give_back, NULL, cancel_sent};
+    const struct bh_buffer buffer = {base, count, type};
+    struct bh_transfer *transfer;
+    struct bh_peer *peer;
+
+    bh_progress_check();
+    peer = bh_send_try(comm, &buffer, member, tag, NULL);
+    if (peer == NULL)
+        return bh_p2p_request_create(
+            &(struct bh_envelope){comm, buffer, member, tag, BH_MODE_STANDARD}, false);
+    transfer = &take()->transfer;
+    bh_request_init(&transfer->request, &ops, comm);
+    transfer->request.state = BH_REQUEST_COMPLETE;
+    transfer->member = member;
+    transfer->tag = tag;
+    transfer->eager_number = peer->send_queue->eager_sent;
+    bh_comm_retain(comm);
+    return &transfer->request;
 }
 
 struct bh_request *bh_p2p_receive_claimed(const struct bh_buffer *buffer,

@@ -40,6 +40,23 @@ static BH_INLINE int bh_p2p_run(const struct bh_envelope *envelope, MPI_Status *
 /* Starts it, or with `persistent` makes it inactive. */
 struct bh_request *bh_p2p_request_create(const struct bh_envelope *envelope, bool persistent);
 
+/* Short ways for the two modes that most requests have, with an envelope that stays in registers.
+ */
+typedef struct bh_request *bh_p2p_starter(struct bh_comm *comm, void *base, size_t count,
+                                          struct bh_datatype *type, int member, int tag);
+bh_p2p_starter bh_p2p_start_receive, bh_p2p_start_send;
+
+/* Starts a request that is not persistent. */
+static BH_INLINE struct bh_request *bh_p2p_start(const struct bh_envelope *envelope)
+{
+    const struct bh_buffer *buffer = &envelope->buffer;
+
+    if (envelope->mode != BH_MODE_RECEIVE && envelope->mode != BH_MODE_STANDARD)
+        return bh_p2p_request_create(envelope, false);
+    return (envelope->mode == BH_MODE_RECEIVE ? bh_p2p_start_receive : bh_p2p_start_send)(
+        envelope->comm, buffer->base, buffer->count, buffer->type, envelope->member, envelope->tag);
+}
+
 /* Starts the receive of a claimed message. */
 struct bh_message;
 struct bh_request *bh_p2p_receive_claimed(const struct bh_buffer *buffer,

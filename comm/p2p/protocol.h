@@ -58,7 +58,6 @@ void bh_transfers_fini(void);
 
 static inline void bh_transfer_reset(struct bh_transfer *transfer, bool is_receive)
 {
-    bh_assert(transfer->request.state == BH_REQUEST_ACTIVE);
     transfer->stage = BH_STAGE_NONE;
     transfer->is_receive = is_receive;
     transfer->queried = transfer->is_recalled = transfer->is_resend = false;

@@ -107,18 +107,25 @@ struct bh_transfer {
     struct bh_device_reduce_on_receive device_reduce; /* with `reduce`, for device memory */
 };
 
-static inline void bh_transfer_init(struct bh_transfer *transfer, struct bh_comm *comm,
-                                    const struct bh_buffer *buffer, int member, int tag)
+/* The rest of bh_transfer_init, for a request that exists. */
+static inline void bh_transfer_attach(struct bh_transfer *transfer, const struct bh_buffer *buffer,
+                                      int member, int tag)
 {
-    bh_request_init(&transfer->request, NULL, comm);
     transfer->request.transfer = transfer;
-    bh_buffer_assign(&transfer->buffer, buffer);
+    transfer->buffer = bh_buffer_value(buffer);
     transfer->member = member;
     transfer->tag = tag;
     transfer->synchronous = transfer->is_attended = false;
     transfer->is_busy = transfer->is_multicast = false;
     transfer->reduce = NULL;
     transfer->collective = NULL;
+}
+
+static inline void bh_transfer_init(struct bh_transfer *transfer, struct bh_comm *comm,
+                                    const struct bh_buffer *buffer, int member, int tag)
+{
+    bh_request_init(&transfer->request, NULL, comm);
+    bh_transfer_attach(transfer, buffer, member, tag);
 }
 
 /* Of one in progress: whether it has ceased to depend on a call of the peer's program. */

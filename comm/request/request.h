@@ -112,7 +112,7 @@ static inline void bh_request_complete(struct bh_request *request, int error)
 }
 
 /* Hands the request to the application, once. */
-static inline MPI_Request bh_request_to_handle(struct bh_request *request)
+static BH_INLINE MPI_Request bh_request_to_handle(struct bh_request *request)
 {
     bh_assert(request->object.handle == NULL && request->ops != NULL);
     bh_handle_assign(&bh_locked_handles, &request->object, 1);

@@ -14,7 +14,7 @@ static inline int check_operands(struct bh_call *call, const struct bh_comm *com
     if (error != MPI_SUCCESS)
         return error;
     if (role.is_root && (!role.is_leaf || bh_is_in_place(comm, sendbuf)))
-        *in = *out;
+        *in = bh_buffer_value(out);
     else
         error = bh_check_buffer(sendbuf, count, type, "sendbuf", in);
     if (error != MPI_SUCCESS)

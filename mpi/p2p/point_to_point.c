@@ -4,7 +4,7 @@
 
 static BH_INLINE MPI_Request start(const struct bh_envelope *envelope)
 {
-    return bh_request_to_handle(bh_p2p_request_create(envelope, false));
+    return bh_request_to_handle(bh_p2p_start(envelope));
 }
 
 static MPI_Request init_persistent(const struct bh_envelope *envelope)

@@ -1,6 +1,7 @@
 /* Completing requests: wait, test and get_status, for one, any, some and all. */
 #include "comm/ops/wait.h"
 #include "comm/ops/polling.h"
+#include "comm/ops/wait_state.h"
 #include "mpi/p2p/handle.h"
 
 enum manner {
@@ -135,39 +136,39 @@ static int first_complete(const struct call *call)
     return MPI_UNDEFINED;
 }
 
-static int complete_any(const char *name, struct call call, int *index, int *flag,
+static int complete_any(const char *name, struct call *call, int *index, int *flag,
                         MPI_Status *status)
 {
     int error = bh_enter(name), chosen = MPI_UNDEFINED;
 
-    if (error == MPI_SUCCESS && call.manner == WAIT)
-        chosen = first_complete(&call);
+    if (error == MPI_SUCCESS && call->manner == WAIT)
+        chosen = first_complete(call);
     if (error == MPI_SUCCESS && chosen == MPI_UNDEFINED)
-        error = bh_check_requests(call.handles, call.count, false);
+        error = bh_check_requests(call->handles, call->count, false);
     if (error == MPI_SUCCESS)
         error = bh_check_pointer(index, "index");
     if (error == MPI_SUCCESS)
         error = bh_check_pointer(flag, "flag");
     if (error != MPI_SUCCESS)
         return bh_leave(NULL, error);
-    bh_assert(call.count == 0 || call.handles != NULL);
-    *flag = chosen != MPI_UNDEFINED || !advance(&call);
+    bh_assert(call->count == 0 || call->handles != NULL);
+    *flag = chosen != MPI_UNDEFINED || !advance(call);
     if (*flag && chosen == MPI_UNDEFINED)
         set_empty(status);
     /* A complete request goes before an interrupted one, which would else hide it for ever. */
-    for (int i = 0; i < call.count && !*flag; i++) {
-        const struct bh_request *request = bh_request_in_use(call.handles[i]);
+    for (int i = 0; i < call->count && !*flag; i++) {
+        const struct bh_request *request = bh_request_in_use(call->handles[i]);
 
         *flag = request != NULL && request->state == BH_REQUEST_COMPLETE;
-        if (*flag || (request != NULL && chosen == MPI_UNDEFINED && is_over(&call, request)))
+        if (*flag || (request != NULL && chosen == MPI_UNDEFINED && is_over(call, request)))
             chosen = i;
     }
     *index = chosen;
-    if (call.manner != WAIT && (chosen != MPI_UNDEFINED || !*flag))
-        note_poll(&call, *flag, call.count == 1);
+    if (call->manner != WAIT && (chosen != MPI_UNDEFINED || !*flag))
+        note_poll(call, *flag, call->count == 1);
     if (chosen != MPI_UNDEFINED)
-        report(&call, chosen, bh_request_in_use(call.handles[chosen]), status);
-    return leave(&call, false);
+        report(call, chosen, bh_request_in_use(call->handles[chosen]), status);
+    return leave(call, false);
 }
 
 /* MPI_Test, with a short cut for the request that stays pending: applications call it in their
@@ -184,7 +185,7 @@ static BH_INLINE int test_one(const char *name, MPI_Request *handle, int *flag, 
         if (bh_request_is_pending(request) && bh_error_epoch == 0 && !bh_poll_miss())
             return MPI_SUCCESS;
     }
-    return complete_any(name, (struct call){TEST, handle, 1}, &(int){0}, flag, status);
+    return complete_any(name, &(struct call){TEST, handle, 1}, &(int){0}, flag, status);
 }
 
 /* The error fields are written only if the call fails, so those before the first error are
@@ -199,30 +200,30 @@ static void note_error(const struct call *call, MPI_Status *statuses, int positi
     statuses[(*filled)++].MPI_ERROR = error;
 }
 
-static int complete_some(const char *name, struct call call, int *outcount, int *indices,
+static int complete_some(const char *name, struct call *call, int *outcount, int *indices,
                          MPI_Status *statuses)
 {
-    int error = enter(name, &call, true), filled = 0;
+    int error = enter(name, call, true), filled = 0;
 
     if (error == MPI_SUCCESS)
         error = bh_check_pointer(outcount, "outcount");
-    if (error == MPI_SUCCESS && call.count > 0)
+    if (error == MPI_SUCCESS && call->count > 0)
         error = bh_check_pointer(indices, "array_of_indices");
     if (error != MPI_SUCCESS)
         return bh_leave(NULL, error);
-    *outcount = advance(&call) ? 0 : MPI_UNDEFINED;
-    for (int i = 0; i < call.count; i++) {
-        struct bh_request *request = bh_request_in_use(call.handles[i]);
+    *outcount = advance(call) ? 0 : MPI_UNDEFINED;
+    for (int i = 0; i < call->count; i++) {
+        struct bh_request *request = bh_request_in_use(call->handles[i]);
 
-        if (request == NULL || !is_over(&call, request))
+        if (request == NULL || !is_over(call, request))
             continue;
-        error = report(&call, i, request, status_at(statuses, *outcount));
-        note_error(&call, statuses, *outcount, error, &filled);
+        error = report(call, i, request, status_at(statuses, *outcount));
+        note_error(call, statuses, *outcount, error, &filled);
         indices[(*outcount)++] = i;
     }
-    if (call.manner != WAIT && *outcount != MPI_UNDEFINED)
-        note_poll(&call, *outcount > 0, false);
-    return leave(&call, true);
+    if (call->manner != WAIT && *outcount != MPI_UNDEFINED)
+        note_poll(call, *outcount > 0, false);
+    return leave(call, true);
 }
 
 /* Whether all are complete. If not, blames the first that a failure or a revoke has hit: waiting
@@ -249,14 +250,20 @@ static bool survey(struct call *call)
     return all;
 }
 
-/* Reports the complete requests at the front that need nothing but to be freed, and counts them. */
-static int report_plain(MPI_Request *handles, int count, MPI_Status *statuses)
+/* Reports the requests at the front that need nothing but to be freed, and counts them. With `wait`
+ * it waits for each, until a request meets a failure or a revoke. */
+static BH_INLINE int report_plain(MPI_Request *handles, int first, int count, MPI_Status *statuses,
+                                  struct bh_blocking_wait *wait)
 {
-    for (int i = 0; i < count; i++) {
+    for (int i = first; i < count; i++) {
         struct bh_request *request = bh_request_in_use(handles[i]);
 
-        if (request == NULL || request->persistent || request->status.error != MPI_SUCCESS ||
-            request->ops->query != NULL || request->ops->finalize != NULL)
+        if (request == NULL || request->persistent || request->ops->query != NULL ||
+            request->ops->finalize != NULL)
+            return i;
+        while (wait != NULL && request->state != BH_REQUEST_COMPLETE && bh_error_epoch == 0)
+            bh_blocking_wait_step_many(wait, handles + i, count - i, true);
+        if (request->state != BH_REQUEST_COMPLETE || request->status.error != MPI_SUCCESS)
             return i;
         if (statuses != MPI_STATUSES_IGNORE)
             bh_status_export(&request->status, &statuses[i]);
@@ -266,36 +273,44 @@ static int report_plain(MPI_Request *handles, int count, MPI_Status *statuses)
     return count;
 }
 
-static int complete_all(const char *name, struct call call, int *flag, MPI_Status *statuses)
+static int complete_all(const char *name, struct call *call, int *flag, MPI_Status *statuses)
 {
-    int error = enter(name, &call, true), filled = 0;
+    int error = enter(name, call, true), filled = 0, done = 0;
     bool polls;
 
     if (error == MPI_SUCCESS)
         error = bh_check_pointer(flag, "flag");
     if (error != MPI_SUCCESS)
         return bh_leave(NULL, error);
-    polls = call.manner != WAIT && advance(&call);
-    *flag = (call.manner == WAIT && bh_request_wait_many(call.handles, call.count, true)) ||
-            survey(&call);
+    /* Another thread may cancel any of them until the last is complete. */
+    if (call->manner == WAIT && !bh_threaded) {
+        struct bh_blocking_wait wait = {0};
+
+        done = report_plain(call->handles, 0, call->count, statuses, &wait);
+        bh_blocking_wait_end(&wait);
+    }
+    polls = call->manner != WAIT && advance(call);
+    *flag = (call->manner == WAIT &&
+             (done == call->count || bh_request_wait_many(call->handles, call->count, true))) ||
+            survey(call);
     if (polls)
-        note_poll(&call, *flag, true);
-    for (int i = *flag && call.manner != PEEK ? report_plain(call.handles, call.count, statuses)
-                                              : 0;
-         i < call.count && (*flag || call.error != MPI_SUCCESS); i++) {
-        struct bh_request *request = bh_request_in_use(call.handles[i]);
+        note_poll(call, *flag, true);
+    if (*flag && call->manner != PEEK)
+        done = report_plain(call->handles, done, call->count, statuses, NULL);
+    for (int i = done; i < call->count && (*flag || call->error != MPI_SUCCESS); i++) {
+        struct bh_request *request = bh_request_in_use(call->handles[i]);
 
         error = request == NULL ? MPI_SUCCESS : MPI_ERR_PENDING;
-        if (request != NULL && is_over(&call, request))
-            error = report(&call, i, request, status_at(statuses, i));
+        if (request != NULL && is_over(call, request))
+            error = report(call, i, request, status_at(statuses, i));
         else
             set_empty(status_at(statuses, i));
-        note_error(&call, statuses, i, error, &filled);
+        note_error(call, statuses, i, error, &filled);
     }
-    return leave(&call, true);
+    return leave(call, true);
 }
 
-#define CALL(manner, handles, count) ((struct call){manner, (MPI_Request *)(handles), count})
+#define CALL(manner, handles, count) (&(struct call){manner, (MPI_Request *)(handles), count})
 #define UNWANTED (&(int){0})
 
 #include "mpi/p2p/wait.inc"

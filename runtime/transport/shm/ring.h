@@ -62,11 +62,12 @@ static inline uint32_t bh_ring_padded(size_t size)
 static inline uint32_t bh_ring_end_after(const struct bh_ring_writer *writer, size_t size)
 {
     uint32_t offset = writer->bytes_end & (writer->capacity - 1);
-    uint32_t skipped = offset + bh_ring_padded(size) > writer->span ? writer->capacity - offset : 0;
 
-    if (size <= BH_RING_INLINE)
+    if (bh_likely(size <= BH_RING_INLINE))
         return writer->bytes_end;
-    return writer->bytes_end + skipped + bh_ring_padded(size);
+    if (bh_unlikely(offset + bh_ring_padded(size) > writer->span))
+        return writer->bytes_end - offset + writer->capacity + bh_ring_padded(size);
+    return writer->bytes_end + bh_ring_padded(size);
 }
 
 static inline void *bh_ring_payload(struct bh_ring *ring, uint32_t capacity, struct bh_cell *cell,
