@@ -80,7 +80,7 @@ struct bh_link *bh_link_to(struct bh_peer *peer)
             links.at[links.slots++] = NULL;
     }
     link = links.at[peer->index] = bh_alloc(sizeof *link);
-    link->stream.peer = peer;
+    bh_stream_init(&link->stream, peer);
     link->path.patience = bh_settings.failure_timeout != 0 ? bh_settings.failure_timeout : -1;
     link->rail = bh_rail_primary();
     bh_list_init(&link->busy_link);

@@ -25,7 +25,8 @@ enum {
 
 struct bh_packet {
     struct bh_packet *next;
-    const void *bytes; /* `payload`, or memory of the caller's */
+    const void *bytes;             /* `payload`, or memory of the caller's */
+    struct bh_list reference_link; /* while it is the latter */
     uint32_t capacity;
     uint32_t end; /* the stream's volume with this packet */
     struct bh_ucx_header header;
@@ -49,6 +50,12 @@ void bh_streams_init(void)
 {
     streams.avoid_queueing = strverscmp(bh_ucx.ucp_get_version_string(), "1.14") < 0;
     streams.surely_fits = bh_send_buffer_sure_bytes();
+}
+
+void bh_stream_init(struct bh_stream *stream, struct bh_peer *peer)
+{
+    *stream = (struct bh_stream){.peer = peer};
+    bh_list_init(&stream->references);
 }
 
 static struct bh_packet **unused_of(size_t capacity)
@@ -111,31 +118,26 @@ static bool is_reference(const struct bh_packet *packet)
     return packet->bytes != packet->payload;
 }
 
-static void copy_reference(struct bh_stream *stream, struct bh_packet *packet)
+static void copy_reference(struct bh_packet *packet)
 {
     packet->bytes = memcpy(packet->payload, packet->bytes, packet->header.frame.size);
-    stream->references--;
+    bh_list_remove(&packet->reference_link);
 }
 
-static bool refers_to(const struct bh_packet *packet, const void *start, size_t size)
-{
-    return is_reference(packet) && (uintptr_t)packet->bytes - (uintptr_t)start < size;
-}
-
-/* The newest ones, since an acknowledgement may yet come for the others. */
+/* The newest first, since an acknowledgement may yet come for the others. */
 unsigned bh_stream_copy_references(struct bh_stream *stream, const void *start, size_t size,
                                    unsigned most)
 {
-    struct bh_packet *first = stream->references > 0 ? stream->oldest : NULL;
-    unsigned count = 0, left;
+    unsigned found = 0;
 
-    for (const struct bh_packet *packet = first; packet != NULL; packet = packet->next)
-        count += refers_to(packet, start, size);
-    left = count - BH_MIN(count, most);
-    for (struct bh_packet *packet = first; count > 0; packet = packet->next)
-        if (refers_to(packet, start, size) && count-- <= most)
-            copy_reference(stream, packet);
-    return left;
+    for (struct bh_list *link = stream->references.previous; link != &stream->references;) {
+        struct bh_packet *packet = bh_container_of(link, struct bh_packet, reference_link);
+
+        link = link->previous;
+        if ((uintptr_t)packet->bytes - (uintptr_t)start < size && found++ < most)
+            copy_reference(packet);
+    }
+    return found - BH_MIN(found, most);
 }
 
 static bool should_ask(const struct bh_stream *stream, size_t size)
@@ -161,7 +163,8 @@ void bh_stream_append(struct bh_stream *stream, enum bh_ucx_packet_kind kind,
     wants_ack = kind == BH_UCX_PING || (kind == BH_UCX_FRAME && should_ask(stream, frame->size));
     if (wants_ack)
         stream->asked = stream->sent;
-    stream->references += is_reference(packet);
+    if (is_reference(packet))
+        bh_list_append(&stream->references, &packet->reference_link);
     packet->next = NULL;
     packet->end = stream->sent;
     packet->header = (struct bh_ucx_header){.frame = *frame,
@@ -184,7 +187,8 @@ static void drop_oldest(struct bh_stream *stream)
     stream->oldest = packet->next;
     if (stream->unposted == packet)
         stream->unposted = packet->next;
-    stream->references -= is_reference(packet);
+    if (is_reference(packet))
+        bh_list_remove(&packet->reference_link);
     streams.kept -= packet->header.frame.size + OVERHEAD;
     free_packet(packet);
 }
@@ -259,7 +263,7 @@ static bool post(struct bh_stream *stream, struct bh_packet *packet)
         if (result == NULL)
             return true;
         /* If the fault is a bad address, this ends its owner, and no repair blames the peer. */
-        copy_reference(stream, packet);
+        copy_reference(packet);
         if (UCS_PTR_STATUS(result) != UCS_ERR_NO_RESOURCE) {
             stream->error = UCS_PTR_STATUS(result);
             return true;

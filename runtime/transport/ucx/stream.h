@@ -9,11 +9,11 @@
 
 #include "runtime/transport/ucx/loader.h"
 #include "runtime/transport/ucx/wire.h"
+#include "runtime/util/list.h"
 
 struct bh_packet;
 
-/* Volumes count payloads and an overhead for each packet, and wrap round. Zero it, and set `peer`.
- */
+/* Volumes count payloads and an overhead for each packet, and wrap round. */
 struct bh_stream {
     struct bh_peer *peer;
     ucp_ep_h ep; /* the caller's to open */
@@ -21,7 +21,7 @@ struct bh_stream {
     struct bh_packet *oldest, *newest; /* all that are not acknowledged */
     struct bh_packet *unposted;        /* the first of them that `ep` has not had */
     struct bh_packet *posted;          /* UCX may still read it */
-    unsigned references;               /* packets whose payload is the caller's */
+    struct bh_list references;         /* packets whose payload is the caller's */
     bool is_posting;                   /* a send is with UCX, of a packet or of a probe */
     bool is_posting_on_old_ep;
     ucs_status_t error;  /* of a send; the caller's to clear */
@@ -37,6 +37,8 @@ struct bh_stream {
 
 void bh_streams_init(void);
 void bh_streams_fini(void);
+
+void bh_stream_init(struct bh_stream *stream, struct bh_peer *peer);
 
 /* Room for a payload, which holds until the next call of these two. */
 void *bh_stream_reserve(size_t size);
