@@ -76,16 +76,21 @@ static void release_references(struct bh_transfer *transfer)
     copy_references(transfer, UINT_MAX);
 }
 
+static bool goes_by_reference(const struct bh_transfer *transfer)
+{
+    return transfer->release == release_references;
+}
+
 /* The transport needs the fragments until they are acknowledged, which may take as long as the
- * receiver likes. So a poll that has none to send copies one, and any frame from the receiver
- * spares it the rest. */
+ * receiver likes. So one is copied after each round that could send no other, and any frame from
+ * the receiver spares it the rest. */
 static bool await_references(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
 {
     struct bh_transfer *transfer = bh_container_of(outgoing, struct bh_transfer, outgoing);
-    bool is_idle = bh_list_is_empty(&queue->data);
+    unsigned most = queue->is_streaming ? 0 : 1;
 
-    if (copy_references(transfer, is_idle) > 0)
-        return is_idle;
+    if (copy_references(transfer, most) > 0)
+        return most > 0;
     bh_transfer_finish(transfer, MPI_SUCCESS);
     return true;
 }
@@ -99,7 +104,7 @@ static bool send_fragment(struct bh_transfer *transfer, struct bh_endpoint *endp
 
     if (room == NULL)
         return false;
-    if (transfer->release == release_references) {
+    if (goes_by_reference(transfer)) {
         bh_endpoint_commit_reference(endpoint, &frame,
                                      bh_buffer_contiguous(&transfer->buffer, transfer->moved));
     } else {
@@ -122,8 +127,8 @@ static bool push_data(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
 
     if (transfer->stage != BH_STAGE_FLUSHING || !bh_endpoint_is_flushed(queue->endpoint))
         return moved;
-    if (transfer->release == release_references)
-        bh_send_queue_step_aside(queue, outgoing, await_references);
+    if (goes_by_reference(transfer))
+        bh_outgoing_move(outgoing, &queue->referenced, await_references);
     else
         bh_transfer_finish(transfer, MPI_SUCCESS);
     return true;

@@ -56,15 +56,16 @@ static bool push_eager(struct bh_outgoing *outgoing, struct bh_send_queue *queue
     if (transfer->stage == BH_STAGE_EAGER && !send_eager(transfer, queue))
         return false;
     if (queue->endpoint->flush_is_costly && !transfer->is_attended)
-        bh_send_queue_step_aside(queue, outgoing, await_flush);
+        bh_outgoing_move(outgoing, &queue->sent, await_flush);
     else
         outgoing->push = await_flush;
     return true;
 }
 
-/* Whether an eager send is through without being queued. Each call that a system call returns
- * through is a mispredicted branch, so the way to the network is kept short. */
-static BH_INLINE bool goes_at_once(struct bh_transfer *transfer, struct bh_send_queue *queue)
+/* Sends an eager message if nothing is ahead of it, and returns whether it is flushed too. If not,
+ * its stage tells push_eager what is left. Each call that a system call returns through is a
+ * mispredicted branch, so this way is shorter. */
+static BH_INLINE bool send_unqueued(struct bh_transfer *transfer, struct bh_send_queue *queue)
 {
     return bh_list_is_empty(&queue->ordered) && !bh_gpu_is_possible() &&
            send_eager(transfer, queue) && !queue->endpoint->flush_is_costly &&
@@ -105,7 +106,7 @@ static __attribute__((noinline)) void start_slowly(struct bh_transfer *transfer)
     if (is_eager) {
         transfer->stage = BH_STAGE_EAGER;
         queue->credit -= bh_credit_cost(transfer->size);
-        if (goes_at_once(transfer, queue)) {
+        if (send_unqueued(transfer, queue)) {
             transfer->stage = BH_STAGE_NONE;
             bh_request_complete(&transfer->request, MPI_SUCCESS);
             return;

@@ -36,6 +36,7 @@ struct bh_send_queue *bh_send_queue_open(struct bh_peer *peer)
     bh_list_init(&queue->ordered);
     bh_list_init(&queue->data);
     bh_list_init(&queue->sent);
+    bh_list_init(&queue->referenced);
     bh_list_init(&queue->busy);
     return queue;
 }
@@ -50,19 +51,21 @@ static bool push_first(struct bh_send_queue *queue, struct bh_list *list)
 static bool is_empty(const struct bh_send_queue *queue)
 {
     return bh_list_is_empty(&queue->ordered) && bh_list_is_empty(&queue->data) &&
-           bh_list_is_empty(&queue->sent);
+           bh_list_is_empty(&queue->sent) && bh_list_is_empty(&queue->referenced);
 }
 
 static bool flush(struct bh_send_queue *queue)
 {
-    int fragments = bh_endpoint_is_local(queue->endpoint) ? LOCAL_FRAGMENTS : REMOTE_FRAGMENTS;
+    int most = bh_endpoint_is_local(queue->endpoint) ? LOCAL_FRAGMENTS : REMOTE_FRAGMENTS;
+    int pushes = 0;
     bool any = false;
 
     while (push_first(queue, &queue->ordered))
         any = true;
-    for (int i = 0; i < fragments && push_first(queue, &queue->data); i++)
-        any = true;
-    return any;
+    while (pushes < most && push_first(queue, &queue->data))
+        pushes++;
+    queue->is_streaming = pushes > 0 && !bh_list_is_empty(&queue->data);
+    return any || pushes > 0;
 }
 
 static bool poll_queues(struct bh_poller *poller)
@@ -72,10 +75,9 @@ static bool poll_queues(struct bh_poller *poller)
     bh_list_for_each_safe (link, &busy.queues) {
         struct bh_send_queue *queue = bh_container_of(link, struct bh_send_queue, busy);
 
-        for (const struct bh_list *pushed = NULL; pushed != queue->sent.next;) {
-            pushed = queue->sent.next;
-            any |= push_first(queue, &queue->sent);
-        }
+        while (push_first(queue, &queue->sent))
+            any = true;
+        any |= push_first(queue, &queue->referenced);
         any |= flush(queue);
         if (is_empty(queue))
             bh_list_remove(link);
@@ -107,14 +109,6 @@ void bh_send_queue_defer(struct bh_send_queue *queue, struct bh_outgoing *outgoi
 {
     bh_list_append(&queue->data, &outgoing->link);
     poll_unless_empty(queue);
-}
-
-void bh_send_queue_step_aside(struct bh_send_queue *queue, struct bh_outgoing *outgoing,
-                              bh_push *push)
-{
-    outgoing->push = push;
-    bh_list_remove(&outgoing->link);
-    bh_list_append(&queue->sent, &outgoing->link);
 }
 
 static bool send_now(struct bh_send_queue *queue, const struct bh_frame *frame, const void *payload)

@@ -24,10 +24,12 @@ struct bh_send_queue {
     struct bh_endpoint *endpoint;
     struct bh_list ordered; /* envelopes and protocol frames, which keep their order */
     struct bh_list data;    /* the data of rendezvous, which must not hold those up */
-    struct bh_list sent;    /* sends with no frame left, which later polls complete */
-    int64_t credit;         /* bytes that may still be sent eagerly */
-    uint64_t eager_sent;    /* messages; the peer counts them too, so a cancel can name one */
-    struct bh_list busy;    /* among the send queues that are not empty */
+    struct bh_list sent;    /* sends that only await a flush, which the next poll makes for all */
+    struct bh_list referenced; /* flushed sends whose buffers the transport may still need */
+    bool is_streaming;         /* the latest round sent some of `data`, and not the last */
+    int64_t credit;            /* bytes that may still be sent eagerly */
+    uint64_t eager_sent;       /* messages; the peer counts them too, so a cancel can name one */
+    struct bh_list busy;       /* among the send queues that are not empty */
 };
 
 void bh_send_queue_init(void);
@@ -47,9 +49,15 @@ void bh_send_queue_enqueue(struct bh_send_queue *queue, struct bh_list *list,
 /* Appends to `data`, and leaves it to the next poll. */
 void bh_send_queue_defer(struct bh_send_queue *queue, struct bh_outgoing *outgoing);
 
-/* From a push: moves it to `sent`, where it holds up no other frames, and has `push` go on. */
-void bh_send_queue_step_aside(struct bh_send_queue *queue, struct bh_outgoing *outgoing,
-                              bh_push *push);
+/* From a push: moves it to `sent` or `referenced`, where it holds up no frames and `push` goes on.
+ */
+static inline void bh_outgoing_move(struct bh_outgoing *outgoing, struct bh_list *list,
+                                    bh_push *push)
+{
+    outgoing->push = push;
+    bh_list_remove(&outgoing->link);
+    bh_list_append(list, &outgoing->link);
+}
 
 /* Sends a protocol frame in order, from a copy if it has to wait. Dropped if the peer has failed.
  */

@@ -168,7 +168,7 @@ static inline bool bh_transport_poll(void)
 {
     bool any = bh_ring_poll();
 
-    return bh_unlikely(bh_transport_poll_network != NULL) ? bh_transport_poll_network() || any : any;
+    return (bh_unlikely(bh_transport_poll_network != NULL) && bh_transport_poll_network()) || any;
 }
 
 /* For a spinning thread: a little work that makes later sends faster. False if there is none. */

@@ -4,9 +4,11 @@
 #include "runtime/util/settings.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 /* The kernel doubles a size that it is asked for, to pay for its bookkeeping. This is half of the
  * smallest buffer with which a connection begins otherwise. */
@@ -43,7 +45,9 @@ uint32_t bh_send_buffer_sure_bytes(void)
     int64_t unsent = sysctl("ipv4/tcp_notsent_lowat", INT64_MAX);
     int64_t bytes;
 
-    if (variable == NULL || !bh_parse_size(variable, &bytes))
+    if (variable == NULL || strcasecmp(variable, "auto") == 0)
         bytes = AUTOMATIC_BYTES;
+    else if (!bh_parse_size(variable, &bytes) || bytes > INT_MAX)
+        return 0; /* UCX may read it otherwise, and passes an int to the kernel */
     return (uint32_t)BH_MIN(BH_MIN(bytes, most), unsent);
 }

@@ -29,6 +29,8 @@ job_tests += [
    'args': ['sender_is_absent']},
   {'name': 'p2p-after-burst', 'program': 'p2p-overlap', 'ranks': [3], 'transports': ['ucx'],
    'args': ['sends_leave_after_a_burst'], 'env': ['UCX_TCP_SNDBUF=auto']},
+  {'name': 'p2p-before-stall', 'program': 'p2p-overlap', 'ranks': [2], 'transports': ['ucx'],
+   'args': ['received_send_ends_before_a_stalled_one']},
   {'name': 'p2p-progress-thread', 'program': 'p2p-overlap', 'ranks': [3],
    'env': ['BULKHEAD_PROGRESS=thread'], 'suites': ['tsan']},
   {'name': 'p2p-progress-thread-faults', 'program': 'p2p-blocked', 'ranks': [12],

@@ -94,6 +94,36 @@ static void sends_leave_after_a_burst(void)
     free(burst);
 }
 
+/* Rank 1 leaves MPI once it has the first of two messages, and the second fills the sockets. */
+static void received_send_ends_before_a_stalled_one(void)
+{
+    static const int lengths[] = {200000, 16 * LONG};
+    char *buffers[2];
+    MPI_Request requests[2];
+    sigset_t awaited;
+    int other, signal;
+
+    if (test_rank >= 2)
+        return;
+    other = meet(&awaited);
+    for (int i = 0; i < 2; i++) {
+        buffers[i] = test_alloc((size_t)lengths[i]);
+        if (test_rank == 0)
+            CHECK_OK(MPI_Isend(buffers[i], lengths[i], MPI_BYTE, 1, i, test_comm, &requests[i]));
+    }
+    /* So that both CTS go before any data comes, and acknowledge none. */
+    if (test_rank == 1) {
+        CHECK_OK(MPI_Probe(0, 1, test_comm, MPI_STATUS_IGNORE));
+        for (int i = 0; i < 2; i++)
+            CHECK_OK(MPI_Irecv(buffers[i], lengths[i], MPI_BYTE, 0, i, test_comm, &requests[i]));
+    }
+    CHECK_OK(MPI_Wait(&requests[0], MPI_STATUS_IGNORE));
+    CHECK(test_rank == 0 ? kill(other, SIGUSR1) == 0 : sigwait(&awaited, &signal) == 0);
+    CHECK_OK(MPI_Wait(&requests[1], MPI_STATUS_IGNORE));
+    free(buffers[0]);
+    free(buffers[1]);
+}
+
 /* The sender takes the third exchange for a resend, though a byte has changed. */
 static void resent_buffer_arrives_as_it_is(void)
 {
@@ -190,6 +220,7 @@ static void collectives_go_on(void)
 static const struct test_case cases[] = {
     TEST_CASE(sender_is_absent),
     TEST_CASE(sends_leave_after_a_burst),
+    TEST_CASE(received_send_ends_before_a_stalled_one),
     TEST_CASE(resent_buffer_arrives_as_it_is),
     TEST_CASE(receiver_is_absent),
     TEST_CASE(small_synchronous_send_ends),

@@ -3,6 +3,7 @@
 #include "runtime/init.h"
 #include "runtime/pmix/client.h"
 #include "runtime/transport/ucx/context.h"
+#include "runtime/transport/ucx/send_buffer.h"
 #include "runtime/transport/ucx/ucx.h"
 #include "runtime/util/log.h"
 #include "runtime/util/settings.h"
@@ -145,6 +146,20 @@ static void the_users_variables_win(void)
     stop();
 }
 
+static void no_more_is_counted_on_than_a_socket_gets(void)
+{
+    static const struct {
+        const char *value;
+        uint32_t bytes;
+    } rows[] = {{"AUTO", 40 << 10}, {"8k", 8 << 10}, {"8kb", 0}, {"4g", 0}, {"inf", 0}};
+
+    for (size_t i = 0; i < BH_COUNT_OF(rows); i++) {
+        setenv("UCX_TCP_SNDBUF", rows[i].value, 1);
+        EXPECT(bh_send_buffer_sure_bytes() <= rows[i].bytes);
+        EXPECT(bh_send_buffer_sure_bytes() > 0 || rows[i].bytes == 0);
+    }
+}
+
 /* UCX would assert if they ran out halfway. */
 static void too_few_descriptors_are_named(void)
 {
@@ -178,6 +193,7 @@ int main(void)
     setenv("BULKHEAD_NET_DEVICE", "lo", 1);
     RUN_FORKED(ucx_gets_our_choices);
     RUN_FORKED(the_users_variables_win);
+    RUN_FORKED(no_more_is_counted_on_than_a_socket_gets);
     RUN_FORKED(too_few_descriptors_are_named);
     return 0;
 }
