@@ -43,6 +43,7 @@ library_sources += files(
   'transport/ucx/context.c',
   'transport/ucx/link.c',
   'transport/ucx/loader.c',
+  'transport/ucx/mail.c',
   'transport/ucx/path.c',
   'transport/ucx/proof.c',
   'transport/ucx/rail.c',

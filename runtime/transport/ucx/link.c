@@ -3,8 +3,8 @@
 #include "runtime/control/control.h"
 #include "runtime/control/hosts.h"
 #include "runtime/proc/job.h"
-#include "runtime/proc/wakeup.h"
 #include "runtime/transport/rdma.h"
+#include "runtime/transport/ucx/mail.h"
 #include "runtime/util/assert.h"
 #include "runtime/util/log.h"
 #include "runtime/util/settings.h"
@@ -12,7 +12,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,23 +21,13 @@ enum {
     PING_BYTES = 10 << 10,
     /* In a larger job only UCX's timeouts find a first contact that goes nowhere. Else all ranks
      * that send to one that computes would open control connections to it. */
-    LARGEST_WATCHED_JOB = 256
+    LARGEST_WATCHED_JOB = 256,
+    /* Polls for which other peers' traffic can hold up a connection. */
+    MOST_POSTPONEMENTS = 256
 };
 
 /* How often a link that waits for its peer looks whether the control plane has given up. */
 static const int64_t CHECK_PERIOD = 100 * BH_MILLISECOND;
-
-/* On the control plane; an OFFER goes on with a UCX address. */
-struct message {
-    uint32_t kind, generation;
-};
-
-struct letter {
-    struct bh_list link;
-    struct bh_peer *from;
-    struct message message;
-    unsigned char address[];
-};
 
 static struct {
     struct bh_transport_callbacks callbacks;
@@ -52,14 +41,7 @@ static struct {
     /* Connecting or sending from inside UCX's receive callback can take away the TCP buffer that it
      * is still reading, so the frames that handlers send wait until it has returned. */
     bool in_progress;
-
-    pthread_mutex_t inbox_mutex; /* the service thread fills the inbox */
-    struct bh_list inbox;
-    atomic_bool has_mail;
-} links = {.busy = BH_LIST_EMPTY(links.busy),
-           .timed = BH_LIST_EMPTY(links.timed),
-           .inbox_mutex = PTHREAD_MUTEX_INITIALIZER,
-           .inbox = BH_LIST_EMPTY(links.inbox)};
+} links = {.busy = BH_LIST_EMPTY(links.busy), .timed = BH_LIST_EMPTY(links.timed)};
 
 struct bh_link *bh_link_find(const struct bh_peer *peer)
 {
@@ -171,8 +153,18 @@ static void die_if_out_of_descriptors(const struct bh_link *link)
     close(fd);
 }
 
-static void connect_link(struct bh_link *link, const void *address)
+/* A new endpoint takes over the TCP connection that its peer has opened. If that has been reset and
+ * UCX 1.13 has not noticed, it aborts. So it first handles the events that are pending. */
+static bool must_wait_to_connect(struct bh_link *link)
 {
+    return link->rail->context.device.rdma_ports == 0 && bh_rails_have_events() &&
+           ++link->postponements % MOST_POSTPONEMENTS != 0;
+}
+
+static void connect_link(struct bh_link *link)
+{
+    const void *address =
+        link->offered_address != NULL ? link->offered_address : link->stream.peer->address->ucx;
     ucs_status_t status = bh_ucx_connect(&link->rail->worker, address,
                                          (ucp_err_handler_t){on_ep_error, link}, &link->stream.ep);
 
@@ -191,95 +183,52 @@ static void append_ping(struct bh_link *link)
     link->proof_volume = link->stream.sent;
 }
 
-static void reconnect(struct bh_link *link, const void *address)
+static void reconnect(struct bh_link *link, const struct bh_letter *offer)
 {
+    free(link->offered_address);
+    link->offered_address = bh_memdup(offer->address, offer->address_size);
     if (link->rail != bh_rail_primary())
         bh_rdma_abort(link->stream.peer);
     bh_stream_rewind(&link->stream);
     append_ping(link);
-    connect_link(link, address);
     mark_busy(link);
 }
 
-static void send_message(struct bh_peer *to, enum bh_path_message_kind kind, uint32_t generation,
-                         const struct bh_rail *rail)
-{
-    size_t address_size = rail != NULL ? rail->address_size : 0;
-    struct message *message = bh_alloc(sizeof *message + address_size);
-
-    *message = (struct message){kind, generation};
-    if (rail != NULL)
-        memcpy(message + 1, rail->address, address_size);
-    bh_control_send(to, BH_CONTROL_PATH, message, sizeof *message + address_size);
-    free(message);
-}
-
-/* `address` is that of the offer which has led to this, if any. */
-static void act(struct bh_link *link, unsigned actions, const void *address)
+static void send_letters(struct bh_link *link, unsigned actions)
 {
     struct bh_peer *peer = link->stream.peer;
     uint32_t generation = link->path.generation;
 
     if (actions & BH_PATH_SEND_OFFER) {
         link->rail = bh_path_is_fallback(&link->path) ? bh_rail_fallback(peer) : bh_rail_primary();
-        send_message(peer, BH_PATH_OFFER, generation, link->rail);
+        bh_mail_send(peer, BH_PATH_OFFER, generation, link->rail);
     }
     if (actions & BH_PATH_SEND_QUERY)
-        send_message(peer, BH_PATH_QUERY, generation, NULL);
+        bh_mail_send(peer, BH_PATH_QUERY, generation, NULL);
     if (actions & BH_PATH_SEND_ANSWER)
-        send_message(peer, BH_PATH_ANSWER, generation, NULL);
-    if (actions & BH_PATH_CONNECT)
-        reconnect(link, address);
+        bh_mail_send(peer, BH_PATH_ANSWER, generation, NULL);
     mark_timed(link);
 }
 
-static void on_control_message(struct bh_peer *from, const void *payload, size_t size)
-{
-    const struct message *message = payload;
-    struct letter *letter;
-
-    if (size < sizeof *message || (message->kind == BH_PATH_OFFER && size == sizeof *message))
-        return;
-    if (message->kind == BH_PATH_OFFER && bh_job.phase >= BH_JOB_FINALIZE)
-        send_message(from, BH_PATH_FINALIZING, message->generation, NULL);
-    letter = bh_alloc(sizeof *letter + size);
-    letter->from = from;
-    letter->message = *message;
-    memcpy(letter->address, message + 1, size - sizeof *message);
-    pthread_mutex_lock(&links.inbox_mutex);
-    bh_list_append(&links.inbox, &letter->link);
-    links.has_mail = true;
-    pthread_mutex_unlock(&links.inbox_mutex);
-    bh_doorbell_ring(bh_own_doorbell);
-}
-
-static struct letter *next_letter(void)
-{
-    pthread_mutex_lock(&links.inbox_mutex);
-    struct bh_list *first = bh_list_pop(&links.inbox);
-    links.has_mail = first != NULL;
-    pthread_mutex_unlock(&links.inbox_mutex);
-    return first != NULL ? bh_container_of(first, struct letter, link) : NULL;
-}
-
-static void read_letter(const struct letter *letter)
+static void read_letter(const struct bh_letter *letter)
 {
     struct bh_link *link = bh_link_to(letter->from);
     bool was_trying = link->path.state == BH_PATH_TRYING;
-    unsigned actions =
-        bh_path_on_message(&link->path, letter->message.kind, letter->message.generation, bh_now());
+    unsigned actions = bh_path_on_message(&link->path, letter->kind, letter->generation, bh_now());
 
     if (was_trying && !bh_path_carries(&link->path))
         note_failure(link, "packets get lost", actions == BH_PATH_GIVE_UP);
     else
-        act(link, actions, letter->address);
+        send_letters(link, actions);
+    if (actions & BH_PATH_CONNECT)
+        reconnect(link, letter);
 }
 
 static void read_mail(void)
 {
-    for (struct letter *letter; (letter = next_letter()) != NULL; free(letter))
-        if (letter->message.kind == BH_PATH_ACK)
-            bh_stream_confirm(&bh_link_to(letter->from)->stream, letter->message.generation);
+    for (struct bh_letter *letter; (letter = bh_mail_take()) != NULL; free(letter))
+        if (letter->kind == BH_PATH_ACK)
+            bh_stream_confirm(&bh_link_to(letter->from)->stream, letter->generation);
         else if (!letter->from->dead && !letter->from->finalized)
             read_letter(letter);
 }
@@ -302,7 +251,7 @@ static bool tick_link(struct bh_link *link, int64_t now)
     if (actions == BH_PATH_GIVE_UP)
         report_loss(link);
     else
-        act(link, actions, NULL);
+        send_letters(link, actions);
     return true;
 }
 
@@ -328,6 +277,16 @@ static bool primary_is_futile(const struct bh_peer *peer)
             !bh_ucx_device_is_named() && bh_host_choose(peer->address, 0) != 0);
 }
 
+static BH_COLD void open_path(struct bh_link *link)
+{
+    if (link->offered_address == NULL && primary_is_futile(link->stream.peer)) {
+        bh_path_skip_primary(&link->path, bh_now());
+        mark_timed(link);
+    } else if (!must_wait_to_connect(link)) {
+        connect_link(link);
+    }
+}
+
 /* Returns whether anything happened. */
 static BH_INLINE bool post(struct bh_link *link)
 {
@@ -342,12 +301,8 @@ static BH_INLINE bool post(struct bh_link *link)
         bh_stream_reserve(0);
         bh_stream_append(stream, BH_UCX_ACK, &(struct bh_frame){0});
     }
-    if (bh_unlikely(stream->ep == NULL) && primary_is_futile(stream->peer)) {
-        bh_path_skip_primary(&link->path, bh_now());
-        mark_timed(link);
-    } else if (bh_unlikely(stream->ep == NULL)) {
-        connect_link(link, stream->peer->address->ucx);
-    }
+    if (bh_unlikely(stream->ep == NULL))
+        open_path(link);
     if (stream->ep == NULL)
         return true;
     any = bh_stream_post(stream);
@@ -431,17 +386,11 @@ void bh_link_accept(struct bh_link *link, const struct bh_ucx_header *header)
      * drops the frames that it had flushed. The sender of a ping waits for the answer. */
     if (header->wants_ack && header->kind == BH_UCX_FRAME &&
         link->rail->context.device.rdma_ports == 0) {
-        send_message(link->stream.peer, BH_PATH_ACK, link->stream.received, NULL);
+        bh_mail_send(link->stream.peer, BH_PATH_ACK, link->stream.received, NULL);
     } else if (header->wants_ack) {
         link->owes_ack = true;
         mark_busy(link);
     }
-}
-
-bool bh_links_have_mail(void)
-{
-    /* Relaxed: the inbox's mutex orders the letters. */
-    return atomic_load_explicit(&links.has_mail, memory_order_relaxed);
 }
 
 bool bh_links_poll(void)
@@ -452,7 +401,7 @@ bool bh_links_poll(void)
     links.in_progress = true;
     any = bh_rails_progress();
     links.in_progress = false;
-    if (bh_unlikely(bh_links_have_mail())) {
+    if (bh_unlikely(bh_mail_is_waiting())) {
         read_mail();
         any = true;
     }
@@ -477,7 +426,7 @@ void bh_links_init(const struct bh_transport_callbacks *callbacks)
 {
     links.callbacks = *callbacks;
     bh_streams_init();
-    bh_control_handle(BH_CONTROL_PATH, on_control_message);
+    bh_mail_init();
 }
 
 void bh_links_close(void)
@@ -489,8 +438,7 @@ void bh_links_close(void)
 
 void bh_links_fini(void)
 {
-    for (struct letter *letter; (letter = next_letter()) != NULL;)
-        free(letter);
+    bh_mail_fini();
     for (; links.slots > 0; links.slots--) {
         struct bh_link *link = links.at[links.slots - 1];
 
@@ -498,6 +446,7 @@ void bh_links_fini(void)
             continue;
         link->stream.posted = NULL;
         bh_stream_close(&link->stream);
+        free(link->offered_address);
         free(link);
     }
     free(links.at);

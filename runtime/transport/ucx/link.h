@@ -16,7 +16,9 @@ struct bh_link {
     struct bh_rail *rail;
     uint32_t
         proof_volume; /* the end of the last ping, or 0; the path works once that is acknowledged */
-    const char *cause; /* of the last failure */
+    void *offered_address;  /* the peer's since a repair; else NULL */
+    unsigned postponements; /* of its connections */
+    const char *cause;      /* of the last failure */
     bool owes_ack, has_had_ping;
     bool is_being_proved; /* its loss is then an error of start-up, and is not reported */
     bool has_gap;         /* a packet was lost, so no later one may be delivered */
@@ -51,9 +53,6 @@ void bh_link_close(struct bh_link *link);
 
 /* New links begin on the fallback from now on. */
 void bh_links_prefer_fallback(void);
-
-/* Whether a control message waits for the next poll. */
-bool bh_links_have_mail(void);
 
 /* Progresses the rails, all links that have work, and RDMA. */
 bool bh_links_poll(void);

@@ -7,7 +7,6 @@
 #include "runtime/util/trace.h"
 
 #include <mpi.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -130,7 +129,7 @@ unsigned bh_rails_progress(void)
 bool bh_rails_have_events(void)
 {
     for (int i = 0; i < rails.count; i++)
-        if (poll(&(struct pollfd){rails.at[i].worker.event_fd, POLLIN}, 1, 0) > 0)
+        if (bh_ucx_worker_has_events(&rails.at[i].worker))
             return true;
     return false;
 }

@@ -4,6 +4,8 @@
 #include "runtime/control/service.h"
 #include "runtime/proc/wakeup.h"
 
+#include <poll.h>
+
 /* Between polls of a device that has no events: about what a wake-up costs anyway. */
 static const int64_t POLLING_PERIOD = 100 * BH_MICROSECOND;
 
@@ -41,6 +43,13 @@ void bh_ucx_worker_close(struct bh_ucx_worker *worker)
     event_free(worker->wake_event);
     bh_ucx.ucp_worker_destroy(worker->handle);
     worker->handle = NULL;
+}
+
+/* The descriptor stays readable after UCX's signals to itself, until it is armed. */
+bool bh_ucx_worker_has_events(struct bh_ucx_worker *worker)
+{
+    return bh_ucx.ucp_worker_arm(worker->handle) != UCS_OK ||
+           poll(&(struct pollfd){worker->event_fd, POLLIN}, 1, 0) > 0;
 }
 
 bool bh_ucx_worker_arm(struct bh_ucx_worker *worker, int64_t limit)

@@ -16,6 +16,9 @@ ucs_status_t bh_ucx_worker_open(struct bh_ucx_worker *worker, ucp_context_h cont
                                 bool lacks_events);
 void bh_ucx_worker_close(struct bh_ucx_worker *worker);
 
+/* Whether progress has anything to handle. */
+bool bh_ucx_worker_has_events(struct bh_ucx_worker *worker);
+
 /* Has the doorbell ring at its next event, or after `limit` unless that is negative. False if an
  * event is pending. */
 bool bh_ucx_worker_arm(struct bh_ucx_worker *worker, int64_t limit);

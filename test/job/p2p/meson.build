@@ -71,6 +71,8 @@ job_tests += [{'name': 'instance', 'ranks': [3], 'deaths': 0, 'transports': ['au
 job_tests += [
   {'name': 'p2p-reconnect', 'sources': files('reconnect.c'), 'ranks': [3], 'transports': ['ucx'],
    'env': ['BULKHEAD_LOG=ucx:debug'], 'expect': ['has reconnected to'], 'reject': ['warning']},
+  {'name': 'p2p-first-answer', 'program': 'p2p-reconnect', 'ranks': [7], 'transports': ['ucx'],
+   'args': ['first_answer_meets_a_reset']},
   # `./dev rdma` runs this program on verbs.
   {'name': 'p2p-long-messages', 'sources': files('../../rdma/transfers.c'), 'ranks': [3],
    'transports': ['ucx'], 'args': ['any_memory', 'faults_in_mid_transfer']},

@@ -30,7 +30,7 @@ static bool is_tcp(int fd, struct sockaddr_in *own)
 
 /* Of all TCP sockets, those to the launcher's PMIx server have no TCP_NODELAY. Connecting to
  * nothing resets a connection, and drops what is in its buffers, as a firewall that has lost its
- * state. */
+ * state. The shutdown makes the socket readable, as a reset from outside does. */
 static int reset_connections(void)
 {
     int count = 0;
@@ -42,8 +42,10 @@ static int reset_connections(void)
         if (is_tcp(fd, &own) &&
             getsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &no_delay, &(socklen_t){sizeof no_delay}) ==
                 0 &&
-            no_delay)
+            no_delay) {
             count += connect(fd, &(struct sockaddr){AF_UNSPEC}, sizeof(struct sockaddr)) == 0;
+            shutdown(fd, SHUT_RDWR);
+        }
     }
     return count;
 }
@@ -91,6 +93,40 @@ static void resets_lose_nothing(void)
     CHECK_OK(MPIX_Comm_agree(test_comm, &flag));
 }
 
+static void block_signal(sigset_t *awaited)
+{
+    sigemptyset(awaited);
+    sigaddset(awaited, SIGUSR1);
+    CHECK(pthread_sigmask(SIG_BLOCK, awaited, NULL) == 0);
+}
+
+/* In a job of 7, ranks 0 and 2 have not met at start-up. Rank 0 opens their connection, and resets
+ * it while rank 2 is outside MPI, whose next call is its first send on it. */
+static void first_answer_meets_a_reset(void)
+{
+    int own = getpid(), other = 0, signal;
+    sigset_t awaited;
+
+    block_signal(&awaited);
+    if (test_rank == 0) {
+        CHECK_OK(MPI_Recv(&other, 1, MPI_INT, 1, 0, test_comm, MPI_STATUS_IGNORE));
+        CHECK_OK(MPI_Send(&own, 1, MPI_INT, 2, 0, test_comm));
+        CHECK(sigwait(&awaited, &signal) == 0 && reset_connections() > 0);
+        CHECK(kill(other, SIGUSR1) == 0);
+        CHECK_OK(MPI_Recv(&own, 1, MPI_INT, 2, 0, test_comm, MPI_STATUS_IGNORE));
+        CHECK_EQ(own, other);
+    } else if (test_rank == 1) {
+        CHECK_OK(MPI_Recv(&other, 1, MPI_INT, 2, 0, test_comm, MPI_STATUS_IGNORE));
+        CHECK_OK(MPI_Send(&other, 1, MPI_INT, 0, 0, test_comm));
+    } else if (test_rank == 2) {
+        CHECK_OK(MPI_Send(&own, 1, MPI_INT, 1, 0, test_comm));
+        CHECK_OK(MPI_Recv(&other, 1, MPI_INT, 0, 0, test_comm, MPI_STATUS_IGNORE));
+        CHECK(kill(other, SIGUSR1) == 0 && sigwait(&awaited, &signal) == 0);
+        CHECK_OK(MPI_Send(&own, 1, MPI_INT, 0, 0, test_comm));
+    }
+    CHECK_OK(MPI_Barrier(test_comm));
+}
+
 /* Rank 1 answers the RTS, if there is one, and stays outside MPI until rank 0's send has ended. */
 static MPI_Request receive_and_leave(char *in, int bytes, MPI_Comm comm)
 {
@@ -98,9 +134,7 @@ static MPI_Request receive_and_leave(char *in, int bytes, MPI_Comm comm)
     int own = getpid(), signal;
     sigset_t awaited;
 
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGUSR1);
-    CHECK(pthread_sigmask(SIG_BLOCK, &awaited, NULL) == 0);
+    block_signal(&awaited);
     if (bytes > LONGEST_EAGER) {
         CHECK_OK(MPI_Probe(0, 0, comm, MPI_STATUS_IGNORE));
         CHECK_OK(MPI_Send(&own, 1, MPI_INT, 0, 0, comm));
@@ -202,7 +236,7 @@ static void a_put_is_sent_again_as_it_was(void)
     CHECK_OK(MPI_Info_free(&without_thread));
 }
 
-static const struct test_case cases[] = {TEST_CASE(resets_lose_nothing),
-                                         TEST_CASE(a_message_is_sent_again_as_it_was),
-                                         TEST_CASE(a_put_is_sent_again_as_it_was)};
+static const struct test_case cases[] = {
+    TEST_CASE(first_answer_meets_a_reset), TEST_CASE(resets_lose_nothing),
+    TEST_CASE(a_message_is_sent_again_as_it_was), TEST_CASE(a_put_is_sent_again_as_it_was)};
 TEST_MAIN(cases)
