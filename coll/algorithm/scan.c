@@ -17,13 +17,14 @@ static void scan_chain(struct bh_schedule *schedule, const struct bh_team *team,
         size_t count = BH_MIN(step, in->count - first);
         struct bh_buffer own = bh_elements(in, first, count), sum = bh_elements(out, first, count);
 
+        if (team->rank > 0)
+            bh_step_receive_reduce(schedule, &sum, own.base, BH_FROM_LEFT, team, team->rank - 1);
+        if (team->rank > 0 || first > 0)
+            bh_step_wait_all(schedule);
+        if (team->rank + 1 < team->size)
+            bh_step_send(schedule, team->rank == 0 ? &own : &sum, team, team->rank + 1);
         if (team->rank == 0)
             bh_step_copy(schedule, &sum, &own);
-        else
-            bh_step_receive_reduce(schedule, &sum, own.base, BH_FROM_LEFT, team, team->rank - 1);
-        bh_step_wait_all(schedule);
-        if (team->rank + 1 < team->size)
-            bh_step_send(schedule, &sum, team, team->rank + 1);
     }
     bh_step_wait_all(schedule);
 }
