@@ -126,29 +126,32 @@ static BH_INLINE struct bh_request *allocate(const struct bh_envelope *envelope)
     return &p2p->transfer.request;
 }
 
-struct bh_request *bh_p2p_request_create(const struct bh_envelope *envelope, bool persistent)
+static BH_INLINE struct bh_request *allocate_and_start(const struct bh_envelope *envelope)
 {
     struct bh_request *request = allocate(envelope);
 
-    if (persistent) {
-        request->persistent = true;
-        request->state = BH_REQUEST_INACTIVE;
-    } else {
-        bh_progress_check();
-        start(request);
-    }
+    bh_progress_check();
+    start_as(request, envelope->mode);
+    return request;
+}
+
+struct bh_request *bh_p2p_request_create(const struct bh_envelope *envelope, bool persistent)
+{
+    struct bh_request *request;
+
+    if (!persistent)
+        return allocate_and_start(envelope);
+    request = allocate(envelope);
+    request->persistent = true;
+    request->state = BH_REQUEST_INACTIVE;
     return request;
 }
 
 struct bh_request *bh_p2p_start_receive(struct bh_comm *comm, void *base, size_t count,
                                         struct bh_datatype *type, int member, int tag)
 {
-    struct bh_request *request =
-        allocate(&(struct bh_envelope){comm, {base, count, type}, member, tag, BH_MODE_RECEIVE});
-
-    bh_progress_check();
-    start_as(request, BH_MODE_RECEIVE);
-    return request;
+    return allocate_and_start(
+        &(struct bh_envelope){comm, {base, count, type}, member, tag, BH_MODE_RECEIVE});
 }
 
 /* Only now does a send that has gone at once need its transfer. */
@@ -161,7 +164,7 @@ static int cancel_sent(struct bh_request *request)
         uint64_t number = transfer->eager_number;
 
         bh_transfer_attach(transfer, &nothing, transfer->member, transfer->tag);
-        bh_transfer_reset(transfer, false);
+        bh_transfer_clear(transfer, false);
         transfer->peer = bh_comm_peer(request->comm, transfer->member);
         transfer->eager_number = number;
     }

@@ -56,7 +56,8 @@ void bh_p2p_fini(void);
 
 void bh_transfers_fini(void);
 
-static inline void bh_transfer_reset(struct bh_transfer *transfer, bool is_receive)
+/* As bh_transfer_reset, whatever the state of its request. */
+static inline void bh_transfer_clear(struct bh_transfer *transfer, bool is_receive)
 {
     transfer->stage = BH_STAGE_NONE;
     transfer->is_receive = is_receive;
@@ -69,6 +70,12 @@ static inline void bh_transfer_reset(struct bh_transfer *transfer, bool is_recei
     transfer->id = transfer->eager_number = 0;
     transfer->size = transfer->moved = 0;
     bh_list_init(&transfer->pending);
+}
+
+static inline void bh_transfer_reset(struct bh_transfer *transfer, bool is_receive)
+{
+    bh_assert(transfer->request.state == BH_REQUEST_ACTIVE);
+    bh_transfer_clear(transfer, is_receive);
 }
 
 /* Takes it out of every table and queue, and completes it, if need be after it has drained. */

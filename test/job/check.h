@@ -8,6 +8,7 @@
 #define BH_TEST_JOB_CHECK_H
 
 #include <mpi.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -118,6 +119,10 @@ void test_fill(void *buffer, size_t bytes, uint64_t seed);
 void *test_alloc(size_t bytes);
 void *test_alloc_pattern(size_t bytes, uint64_t seed);
 void test_sleep(double seconds);
+
+/* Blocks SIGUSR1, and makes `awaited` the set with which to wait for it outside MPI. */
+void test_block_signal(sigset_t *awaited);
+
 size_t test_resident_bytes(void);
 int test_open_descriptors(void);
 

@@ -62,6 +62,13 @@ void *test_alloc_pattern(size_t bytes, uint64_t seed)
     return memory;
 }
 
+void test_block_signal(sigset_t *awaited)
+{
+    sigemptyset(awaited);
+    sigaddset(awaited, SIGUSR1);
+    CHECK(pthread_sigmask(SIG_BLOCK, awaited, NULL) == 0);
+}
+
 void test_sleep(double seconds)
 {
     int64_t nanoseconds = (int64_t)(seconds * 1e9);

@@ -4,7 +4,7 @@
 #include "runtime/control/hosts.h"
 #include "runtime/proc/job.h"
 #include "runtime/transport/rdma.h"
-#include "runtime/transport/ucx/mail.h"
+#include "runtime/transport/ucx/path_message.h"
 #include "runtime/util/assert.h"
 #include "runtime/util/log.h"
 #include "runtime/util/settings.h"
@@ -183,7 +183,7 @@ static void append_ping(struct bh_link *link)
     link->proof_volume = link->stream.sent;
 }
 
-static void reconnect(struct bh_link *link, const struct bh_letter *offer)
+static void reconnect(struct bh_link *link, const struct bh_path_message *offer)
 {
     free(link->offered_address);
     link->offered_address = bh_memdup(offer->address, offer->address_size);
@@ -194,43 +194,44 @@ static void reconnect(struct bh_link *link, const struct bh_letter *offer)
     mark_busy(link);
 }
 
-static void send_letters(struct bh_link *link, unsigned actions)
+static void send_messages(struct bh_link *link, unsigned actions)
 {
     struct bh_peer *peer = link->stream.peer;
     uint32_t generation = link->path.generation;
 
     if (actions & BH_PATH_SEND_OFFER) {
         link->rail = bh_path_is_fallback(&link->path) ? bh_rail_fallback(peer) : bh_rail_primary();
-        bh_mail_send(peer, BH_PATH_OFFER, generation, link->rail);
+        bh_path_message_send(peer, BH_PATH_OFFER, generation, link->rail);
     }
     if (actions & BH_PATH_SEND_QUERY)
-        bh_mail_send(peer, BH_PATH_QUERY, generation, NULL);
+        bh_path_message_send(peer, BH_PATH_QUERY, generation, NULL);
     if (actions & BH_PATH_SEND_ANSWER)
-        bh_mail_send(peer, BH_PATH_ANSWER, generation, NULL);
+        bh_path_message_send(peer, BH_PATH_ANSWER, generation, NULL);
     mark_timed(link);
 }
 
-static void read_letter(const struct bh_letter *letter)
+static void handle_message(const struct bh_path_message *message)
 {
-    struct bh_link *link = bh_link_to(letter->from);
+    struct bh_link *link = bh_link_to(message->from);
     bool was_trying = link->path.state == BH_PATH_TRYING;
-    unsigned actions = bh_path_on_message(&link->path, letter->kind, letter->generation, bh_now());
+    unsigned actions =
+        bh_path_on_message(&link->path, message->kind, message->generation, bh_now());
 
     if (was_trying && !bh_path_carries(&link->path))
         note_failure(link, "packets get lost", actions == BH_PATH_GIVE_UP);
     else
-        send_letters(link, actions);
+        send_messages(link, actions);
     if (actions & BH_PATH_CONNECT)
-        reconnect(link, letter);
+        reconnect(link, message);
 }
 
-static void read_mail(void)
+static void handle_messages(void)
 {
-    for (struct bh_letter *letter; (letter = bh_mail_take()) != NULL; free(letter))
-        if (letter->kind == BH_PATH_ACK)
-            bh_stream_confirm(&bh_link_to(letter->from)->stream, letter->generation);
-        else if (!letter->from->dead && !letter->from->finalized)
-            read_letter(letter);
+    for (struct bh_path_message *message; (message = bh_path_message_take()) != NULL; free(message))
+        if (message->kind == BH_PATH_ACK)
+            bh_stream_confirm(&bh_link_to(message->from)->stream, message->generation);
+        else if (!message->from->dead && !message->from->finalized)
+            handle_message(message);
 }
 
 /* Returns whether the link still needs ticks. */
@@ -251,7 +252,7 @@ static bool tick_link(struct bh_link *link, int64_t now)
     if (actions == BH_PATH_GIVE_UP)
         report_loss(link);
     else
-        send_letters(link, actions);
+        send_messages(link, actions);
     return true;
 }
 
@@ -386,7 +387,7 @@ void bh_link_accept(struct bh_link *link, const struct bh_ucx_header *header)
      * drops the frames that it had flushed. The sender of a ping waits for the answer. */
     if (header->wants_ack && header->kind == BH_UCX_FRAME &&
         link->rail->context.device.rdma_ports == 0) {
-        bh_mail_send(link->stream.peer, BH_PATH_ACK, link->stream.received, NULL);
+        bh_path_message_send(link->stream.peer, BH_PATH_ACK, link->stream.received, NULL);
     } else if (header->wants_ack) {
         link->owes_ack = true;
         mark_busy(link);
@@ -401,8 +402,8 @@ bool bh_links_poll(void)
     links.in_progress = true;
     any = bh_rails_progress();
     links.in_progress = false;
-    if (bh_unlikely(bh_mail_is_waiting())) {
-        read_mail();
+    if (bh_unlikely(bh_path_message_is_waiting())) {
+        handle_messages();
         any = true;
     }
     if (bh_unlikely(!bh_list_is_empty(&links.timed)))
@@ -426,7 +427,7 @@ void bh_links_init(const struct bh_transport_callbacks *callbacks)
 {
     links.callbacks = *callbacks;
     bh_streams_init();
-    bh_mail_init();
+    bh_path_messages_init();
 }
 
 void bh_links_close(void)
@@ -438,7 +439,7 @@ void bh_links_close(void)
 
 void bh_links_fini(void)
 {
-    bh_mail_fini();
+    bh_path_messages_fini();
     for (; links.slots > 0; links.slots--) {
         struct bh_link *link = links.at[links.slots - 1];
 

@@ -2,7 +2,7 @@
 
 #include "runtime/transport/endpoint.h"
 #include "runtime/transport/ucx/link.h"
-#include "runtime/transport/ucx/mail.h"
+#include "runtime/transport/ucx/path_message.h"
 #include "runtime/transport/ucx/rma.h"
 #include "runtime/util/trace.h"
 
@@ -164,7 +164,7 @@ static bool ucx_flush(const struct bh_endpoint *endpoint)
 
     if (link->stream.may_be_partial && has_room(link)) {
         /* A rank that only sends would else never poll, and so miss its acknowledgements. */
-        if (bh_mail_is_waiting())
+        if (bh_path_message_is_waiting())
             return false;
         link->stream.may_be_partial = false;
         link->stream.wants_probe = link->stream.has_probed = true;

@@ -19,9 +19,7 @@ static int meet(sigset_t *awaited)
 {
     int own = getpid(), other;
 
-    sigemptyset(awaited);
-    sigaddset(awaited, SIGUSR1);
-    CHECK(pthread_sigmask(SIG_BLOCK, awaited, NULL) == 0);
+    test_block_signal(awaited);
     CHECK_OK(MPI_Sendrecv(&own, 1, MPI_INT, !test_rank, 9, &other, 1, MPI_INT, !test_rank, 9,
                           test_comm, MPI_STATUS_IGNORE));
     return other;

@@ -3,7 +3,6 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -93,13 +92,6 @@ static void resets_lose_nothing(void)
     CHECK_OK(MPIX_Comm_agree(test_comm, &flag));
 }
 
-static void block_signal(sigset_t *awaited)
-{
-    sigemptyset(awaited);
-    sigaddset(awaited, SIGUSR1);
-    CHECK(pthread_sigmask(SIG_BLOCK, awaited, NULL) == 0);
-}
-
 /* In a job of 7, ranks 0 and 2 have not met at start-up. Rank 0 opens their connection, and resets
  * it while rank 2 is outside MPI, whose next call is its first send on it. */
 static void first_answer_meets_a_reset(void)
@@ -107,7 +99,7 @@ static void first_answer_meets_a_reset(void)
     int own = getpid(), other = 0, signal;
     sigset_t awaited;
 
-    block_signal(&awaited);
+    test_block_signal(&awaited);
     if (test_rank == 0) {
         CHECK_OK(MPI_Recv(&other, 1, MPI_INT, 1, 0, test_comm, MPI_STATUS_IGNORE));
         CHECK_OK(MPI_Send(&own, 1, MPI_INT, 2, 0, test_comm));
@@ -134,7 +126,7 @@ static MPI_Request receive_and_leave(char *in, int bytes, MPI_Comm comm)
     int own = getpid(), signal;
     sigset_t awaited;
 
-    block_signal(&awaited);
+    test_block_signal(&awaited);
     if (bytes > LONGEST_EAGER) {
         CHECK_OK(MPI_Probe(0, 0, comm, MPI_STATUS_IGNORE));
         CHECK_OK(MPI_Send(&own, 1, MPI_INT, 0, 0, comm));

@@ -133,9 +133,7 @@ static void send_and_leave(int pieces)
     MPI_Request requests[MAX_PIECES];
     sigset_t awaited;
 
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGUSR1);
-    CHECK(pthread_sigmask(SIG_BLOCK, &awaited, NULL) == 0);
+    test_block_signal(&awaited);
     CHECK_OK(MPI_Bcast(&sender, 1, MPI_INT, 1, test_comm));
     for (int bytes = BYTES; bytes > BYTES / 2; bytes -= 70001) {
         int length = bytes / pieces;

@@ -184,9 +184,7 @@ static void what_was_given_up_is_not_read(void)
         test_fill(buffer, BYTES, SCRIBBLE);
         CHECK(kill(receiver, SIGUSR1) == 0);
     } else {
-        sigemptyset(&awaited);
-        sigaddset(&awaited, SIGUSR1);
-        CHECK(pthread_sigmask(SIG_BLOCK, &awaited, NULL) == 0);
+        test_block_signal(&awaited);
         CHECK_OK(MPI_Irecv(buffer, BYTES, MPI_BYTE, 0, 0, test_comm, &request));
         CHECK_CLASS_EITHER(MPI_Send(&receiver, 1, MPI_INT, 0, 1, test_comm), MPI_SUCCESS, REVOKED);
         CHECK(sigwait(&awaited, &signal) == 0);
