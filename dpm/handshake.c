@@ -317,7 +317,7 @@ int bh_port_handshake_run(struct bh_port_handshake *handshake, int root, struct 
     if (error != MPI_SUCCESS)
         broadcast_error(handshake, root, error);
     /* The node may have gained ranks. */
-    bh_progress_init(bh_job_is_oversubscribed());
+    bh_progress_init(bh_job_ranks_per_core());
     bh_liveness_watch();
     return error;
 }

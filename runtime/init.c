@@ -166,7 +166,7 @@ int bh_runtime_init(const struct bh_runtime_callbacks *callbacks)
             error = bh_transport_check_route(bh_peer_used_at(i));
     if (error != MPI_SUCCESS)
         return error;
-    bh_progress_init(bh_job_is_oversubscribed());
+    bh_progress_init(bh_job_ranks_per_core());
     bh_liveness_watch();
     return MPI_SUCCESS;
 }

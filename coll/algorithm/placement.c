@@ -69,8 +69,8 @@ int bh_parts_end_of_place(const struct bh_parts *parts, int first)
 }
 
 /* Only a process that is known to have failed has no address, and then no collective begins. */
-static bool is_oversubscribed(const struct bh_part *parts, int count, const struct bh_group *group,
-                              const struct bh_group *other)
+static enum bh_locality locality_on_node(const struct bh_part *parts, int count,
+                                         const struct bh_group *group, const struct bh_group *other)
 {
     uint64_t set[BH_COUNT_OF(((struct bh_address *)NULL)->cpus)] = {0};
     int ranks = 0, cpus = 0, in_span = 0;
@@ -78,7 +78,7 @@ static bool is_oversubscribed(const struct bh_part *parts, int count, const stru
     while (in_span < count && parts[in_span].span == parts->span)
         in_span++;
     if (in_span == count && parts->span != 0)
-        return false;
+        return BH_LOCALITY_NODE;
     for (const struct bh_part *part = parts; part < parts + count; ranks += part++->count) {
         for (int rank = part->rank; rank < part->rank + part->count; rank++) {
             const struct bh_address *address =
@@ -92,7 +92,10 @@ static bool is_oversubscribed(const struct bh_part *parts, int count, const stru
     for (size_t word = 0; word < BH_COUNT_OF(set); word++)
         cpus += __builtin_popcountll(set[word]);
     /* A full set may stand for any larger one. */
-    return ranks > cpus && (size_t)cpus < sizeof set * CHAR_BIT;
+    if (ranks <= cpus || (size_t)cpus == sizeof set * CHAR_BIT)
+        return BH_LOCALITY_NODE;
+    return ranks >= BH_HEAVY_OVERSUBSCRIPTION * cpus ? BH_LOCALITY_HEAVILY_OVERSUBSCRIBED
+                                                     : BH_LOCALITY_OVERSUBSCRIBED;
 }
 
 enum bh_locality bh_parts_locality(const struct bh_parts *parts, int first, int end,
@@ -100,10 +103,13 @@ enum bh_locality bh_parts_locality(const struct bh_parts *parts, int first, int 
 {
     bh_check(first < end && end <= parts->count);
     for (int start = first, next = first; start < end; start = next) {
+        enum bh_locality locality;
+
         while (next < end && parts->at[next].node == parts->at[start].node)
             next++;
-        if (is_oversubscribed(parts->at + start, next - start, group, other))
-            return BH_LOCALITY_OVERSUBSCRIBED;
+        locality = locality_on_node(parts->at + start, next - start, group, other);
+        if (locality != BH_LOCALITY_NODE)
+            return locality;
     }
     return parts->at[first].node == parts->at[end - 1].node ? BH_LOCALITY_NODE
                                                             : BH_LOCALITY_NETWORK;

@@ -12,13 +12,15 @@
 
 enum {
     ANY_RANKS = INT_MAX,
-    ANYWHERE = BH_LOCALITY_NODE | BH_LOCALITY_NETWORK | BH_LOCALITY_OVERSUBSCRIBED,
     ONE_NODE = BH_LOCALITY_NODE,
-    OVERSUBSCRIBED = BH_LOCALITY_OVERSUBSCRIBED,
+    HEAVILY = BH_LOCALITY_HEAVILY_OVERSUBSCRIBED,
+    OVERSUBSCRIBED = BH_LOCALITY_OVERSUBSCRIBED | HEAVILY,
+    ANYWHERE = ONE_NODE | BH_LOCALITY_NETWORK | OVERSUBSCRIBED,
     /* Ranks that share a core pay a context switch for each level of a tree, which costs as much
      * as tens of small messages. */
     WIDE = 64,
-    MAX_RULES = 8,
+    WIDEST = 256,
+    MAX_RULES = 9,
     MAX_HINT_VALUES = 4
 };
 
@@ -34,11 +36,13 @@ static const struct rule rules[BH_COLL_TYPES][MAX_RULES] = {
     /*   where           ranks up to bytes up to  algorithm and radix */
     [BH_COLL_TYPE_BARRIER] = {
         {ANYWHERE,       2,          ANY_SIZE,   {BH_ALGORITHM_DISSEMINATION}},
+        {HEAVILY,        ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, WIDEST}},
         {OVERSUBSCRIBED, ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, WIDE}},
         {ANYWHERE,       ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_DISSEMINATION}},
     },
     [BH_COLL_TYPE_BCAST] = {
         {ANYWHERE,       2,          ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, 2}},
+        {HEAVILY,        ANY_RANKS,  KIB,        {BH_ALGORITHM_KNOMIAL, WIDEST}},
         {OVERSUBSCRIBED, ANY_RANKS,  2048 * KIB, {BH_ALGORITHM_KNOMIAL, WIDE}},
         {OVERSUBSCRIBED, ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, 4}},
         {ANYWHERE,       ANY_RANKS,  4 * KIB,    {BH_ALGORITHM_KNOMIAL, 4}},
@@ -77,6 +81,7 @@ static const struct rule rules[BH_COLL_TYPES][MAX_RULES] = {
     },
     [BH_COLL_TYPE_REDUCE] = {
         {ANYWHERE,       2,          ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, 2}},
+        {HEAVILY,        ANY_RANKS,  KIB,        {BH_ALGORITHM_KNOMIAL, WIDEST}},
         {OVERSUBSCRIBED, ANY_RANKS,  32 * KIB,   {BH_ALGORITHM_KNOMIAL, WIDE}},
         {OVERSUBSCRIBED, ANY_RANKS,  ANY_SIZE,   {BH_ALGORITHM_KNOMIAL, 4}},
         {ANYWHERE,       ANY_RANKS,  64 * KIB,   {BH_ALGORITHM_KNOMIAL, 2}},

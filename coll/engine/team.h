@@ -6,9 +6,15 @@
 
 /* Where a team runs. Every rank of it derives the same answer. */
 enum bh_locality {
-    BH_LOCALITY_NODE = 1,          /* on one node, with a core for each rank */
-    BH_LOCALITY_NETWORK = 2,       /* on several such nodes */
-    BH_LOCALITY_OVERSUBSCRIBED = 4 /* somewhere its ranks outnumber their cores */
+    BH_LOCALITY_NODE = 1,                  /* on one node, with a core for each rank */
+    BH_LOCALITY_NETWORK = 2,               /* on several such nodes */
+    BH_LOCALITY_OVERSUBSCRIBED = 4,        /* somewhere its ranks outnumber their cores */
+    BH_LOCALITY_HEAVILY_OVERSUBSCRIBED = 8 /* by BH_HEAVY_OVERSUBSCRIPTION times or more */
+};
+
+/* With so many ranks on a core, a turn for each takes longer than a message to all of the node. */
+enum {
+    BH_HEAVY_OVERSUBSCRIPTION = 16
 };
 
 struct bh_team {

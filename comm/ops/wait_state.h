@@ -90,10 +90,13 @@ void bh_blocking_wait_finish(struct bh_blocking_wait *wait);
 
 static inline bool bh_blocking_wait_is_due(struct bh_blocking_wait *wait)
 {
-    /* Relaxed: any value will do. */
-    return bh_unlikely(
-        (++wait->steps & atomic_load_explicit(&bh_wait_check_mask, memory_order_relaxed)) == 0 ||
-        wait->waiter.sleeps > 0);
+    enum {
+        STEPS_BETWEEN_CHECKS = 1024 /* some 30 microseconds of spinning */
+    };
+
+    return bh_unlikely(++wait->steps % STEPS_BETWEEN_CHECKS == 0 || wait->waiter.sleeps > 0 ||
+                       (bh_yields_to_time > 0 && wait->waiter.idle_rounds <= BH_FIRST_YIELDS &&
+                        bh_yields_to_time-- > 0));
 }
 
 /* Waits a little for `request`, or with NULL for something that is no request. */

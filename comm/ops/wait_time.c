@@ -1,27 +1,16 @@
 #include "comm/ops/wait_time.h"
 
-#include "runtime/proc/job.h"
+#include "runtime/progress/progress.h"
 
 #include <pthread.h>
 
 /* Time is charged in pieces of this size, to whomever the thread waits for as a piece fills up. */
 #define CHARGE_AFTER BH_MILLISECOND
 
-enum {
-    /* Some 30 microseconds of spinning. */
-    SPARSE_CHECKS = 1024 - 1,
-    /* On an oversubscribed node each step yields, and may last milliseconds. There every step is
-     * checked, but only this many between two takes, which keeps the cost below a thousandth. */
-    DENSE_CHECKS = 4096
-};
-
-atomic_uint bh_wait_check_mask = SPARSE_CHECKS;
-
 /* The atomics are relaxed: they are statistics, and tell of no other memory. */
 static struct {
     pthread_t main_thread;
     int64_t uncharged;
-    unsigned checks;
     _Atomic int64_t total;
     int64_t taken; /* of `total` */
     pthread_mutex_t mutex;
@@ -40,8 +29,6 @@ bool bh_is_main_thread(void)
 
 bool bh_wait_time_add(int64_t length)
 {
-    if (++timing.checks % DENSE_CHECKS == 0)
-        atomic_store_explicit(&bh_wait_check_mask, SPARSE_CHECKS, memory_order_relaxed);
     if (!bh_is_main_thread())
         return false;
     atomic_fetch_add_explicit(&timing.total, length, memory_order_relaxed);
@@ -82,7 +69,6 @@ struct bh_wait_time bh_wait_time_take(void)
     pthread_mutex_unlock(&timing.mutex);
     time.total = atomic_load_explicit(&timing.total, memory_order_relaxed) - timing.taken;
     timing.taken += time.total;
-    if (bh_oversubscribed)
-        atomic_store_explicit(&bh_wait_check_mask, 0, memory_order_relaxed);
+    bh_progress_renew_timed_yields();
     return time;
 }

@@ -20,9 +20,6 @@ struct bh_wait_time {
     struct bh_awaited awaited[BH_AWAITED_SLOTS]; /* a new one takes the place of the least */
 };
 
-/* A wait is checked at each step whose number has none of these bits. */
-extern atomic_uint bh_wait_check_mask BH_HIDDEN;
-
 /* On the main thread. */
 void bh_wait_time_init(void);
 

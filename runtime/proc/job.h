@@ -33,11 +33,11 @@ extern struct bh_job bh_job BH_HIDDEN;
 /* The number of the job with this PMIx namespace. */
 uint32_t bh_job_number(const char *name);
 
-/* Whether the living processes on this node outnumber the cores that they may use, or those in
- * this one's control group outnumber the cores of its quota. */
-bool bh_job_is_oversubscribed(void);
+/* The living processes on this node for each core that they may use or, if that is more, those in
+ * this one's control group for each core of its quota. Rounded up. */
+int bh_job_ranks_per_core(void);
 
-/* Its answer as last given to bh_progress_init. Any thread may read it. */
+/* Whether its answer as last given to bh_progress_init is above 1. Any thread may read it. */
 extern atomic_bool bh_oversubscribed BH_HIDDEN;
 
 #endif

@@ -120,12 +120,25 @@ struct bh_waiter {
 };
 void bh_wait_step(struct bh_waiter *waiter);
 
-extern struct bh_frame_wait {
-    unsigned spins, calls;
-} bh_frame_wait BH_HIDDEN;
+/* On an oversubscribed node one yield may last as long as all others take to run, which is no sign
+ * of a long wait. So a wait's first steps only yield. */
+enum {
+    BH_FIRST_YIELDS = 8
+};
 
-/* Whether the ring has a frame, after spinning on it alone for a microsecond or two if this rank
- * has a core. False now and then in any case, so that the caller's next wait polls all else. */
+/* Their callers may time as many of those steps as this says. Reading the clock after a context
+ * switch is dear, so the count is renewed only at intervals, by any thread. */
+extern atomic_int bh_yields_to_time BH_HIDDEN;
+void bh_progress_renew_timed_yields(void);
+
+extern struct bh_frame_wait {
+    unsigned spins, yields, calls;
+} bh_frame_wait BH_HIDDEN;
+bool bh_yield_for_frame(const struct bh_ring_reader *reader);
+
+/* Whether the ring has a frame, after looking at it alone: for a microsecond or two if this rank
+ * has a core, and else between a few yields. False now and then in any case, so that the caller's
+ * next wait polls all else. */
 static BH_INLINE bool bh_wait_for_frame(const struct bh_ring_reader *reader)
 {
     enum {
@@ -136,7 +149,7 @@ static BH_INLINE bool bh_wait_for_frame(const struct bh_ring_reader *reader)
         return false;
     for (unsigned spins = bh_frame_wait.spins; !bh_ring_has_frame(reader); spins--) {
         if (spins == 0)
-            return false;
+            return bh_frame_wait.yields > 0 && bh_yield_for_frame(reader);
         if (bh_list_is_empty(&bh_rings_to_prefetch) || !bh_ring_prefetch())
             bh_cpu_relax();
     }
@@ -144,6 +157,6 @@ static BH_INLINE bool bh_wait_for_frame(const struct bh_ring_reader *reader)
 }
 
 /* Chooses how to wait, once the peers are known. */
-void bh_progress_init(bool oversubscribed);
+void bh_progress_init(int ranks_per_core);
 
 #endif

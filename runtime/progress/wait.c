@@ -15,9 +15,9 @@
 enum {
     SPIN_ROUNDS = 1000,
     ROUNDS_BETWEEN_CHECKS = 64,
-    /* On an oversubscribed node one yield may last as long as all others take to run, which is no
-     * sign of a long wait. So the first ones do not count. */
-    FIRST_YIELDS = 8
+    YIELDS_FOR_FRAME = 4,
+    /* Between two renewals, shared by the ranks of a core. */
+    TIMED_YIELDS_PER_CORE = 2048
 };
 
 /* How long to yield before sleeping. A wake-up costs tens of microseconds, which is nothing after
@@ -26,27 +26,50 @@ static const int64_t YIELD_WITH_OWN_CORE = 4 * BH_MILLISECOND;
 static const int64_t YIELD_WHEN_OVERSUBSCRIBED = 500 * BH_MICROSECOND;
 
 struct bh_frame_wait bh_frame_wait;
+atomic_int bh_yields_to_time;
 
 static struct {
     unsigned spin_rounds, first_yields;
     int64_t yield_time;
     unsigned idle_tests; /* calls of bh_progress_test in a row that found nothing */
+    atomic_int timed_yields;
 } waiting;
 
-void bh_progress_init(bool oversubscribed)
+void bh_progress_init(int ranks_per_core)
 {
-    bool automatic = bh_settings.wait == BH_WAIT_AUTO;
+    bool automatic = bh_settings.wait == BH_WAIT_AUTO, oversubscribed = ranks_per_core > 1;
 
     bh_oversubscribed = oversubscribed;
+    waiting.timed_yields = oversubscribed ? TIMED_YIELDS_PER_CORE / ranks_per_core : 0;
     if (automatic) {
         waiting.spin_rounds = oversubscribed ? 0 : SPIN_ROUNDS;
-        waiting.first_yields = oversubscribed ? FIRST_YIELDS : 0;
+        waiting.first_yields = oversubscribed ? BH_FIRST_YIELDS : 0;
         waiting.yield_time = oversubscribed ? YIELD_WHEN_OVERSUBSCRIBED : YIELD_WITH_OWN_CORE;
     } else {
         waiting.spin_rounds = bh_settings.wait == BH_WAIT_SPIN ? UINT_MAX : 0;
         waiting.yield_time = bh_settings.wait == BH_WAIT_SLEEP ? 0 : INT64_MAX;
     }
     bh_frame_wait.spins = BH_MIN(waiting.spin_rounds, ROUNDS_BETWEEN_CHECKS);
+    bh_frame_wait.yields = BH_MIN(waiting.first_yields, YIELDS_FOR_FRAME);
+}
+
+void bh_progress_renew_timed_yields(void)
+{
+    bh_yields_to_time = waiting.timed_yields;
+}
+
+/* It touches few pages, each of which is a miss after a context switch. But it cannot drop the
+ * lock, and nobody times it. */
+bool bh_yield_for_frame(const struct bh_ring_reader *reader)
+{
+    if (bh_locking || bh_yields_to_time > 0)
+        return false;
+    for (unsigned yields = bh_frame_wait.yields; yields > 0 && !bh_wakeup_pending; yields--) {
+        sched_yield();
+        if (bh_ring_has_frame(reader))
+            return true;
+    }
+    return false;
 }
 
 static void yield(void)

@@ -12,14 +12,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #ifdef OPEN_MPI
 #include <mpi-ext.h>
 #endif
 
-/* A batch is long enough to hide the barrier before it, and the clock. */
-static const double BATCH_SECONDS = 3e-3;
+/* A batch is long enough to hide the clock, and the barrier before it, which ranks that share a
+ * core leave one after the other. */
+static const double BATCH_SECONDS = 3e-3, BATCH_SECONDS_PER_RANK = 1e-4;
 
 /* Before a kill. Straight after its start, Open MPI takes some 40 ms longer to recover. */
 static const double SETTLING_SECONDS = 0.25;
@@ -55,15 +57,16 @@ static double time_workload(const struct workload *workload, size_t bytes, doubl
 {
     static double samples[MAX_BATCHES];
     struct run run = begin_run(workload, bytes);
+    double enough = MAX(BATCH_SECONDS, BATCH_SECONDS_PER_RANK * run.size);
     int iterations = 1, batches = 0;
 
     /* Twice in a row, since a first use or an interruption makes a short batch look long. */
     for (int long_batches = 0; long_batches < 2;) {
         double seconds = time_batch(workload, &run, iterations);
 
-        long_batches = seconds < BATCH_SECONDS ? 0 : long_batches + 1;
+        long_batches = seconds < enough ? 0 : long_batches + 1;
         if (long_batches == 0)
-            iterations *= seconds < BATCH_SECONDS / 16 ? 8 : 2;
+            iterations *= seconds < enough / 16 ? 8 : 2;
     }
     for (double spent = 0; batches < MIN_BATCHES || (spent < budget && batches < MAX_BATCHES);) {
         samples[batches] = time_batch(workload, &run, iterations);

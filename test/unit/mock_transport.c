@@ -96,7 +96,7 @@ void mock_job_init(int rank, int size)
         bh_check(bh_peer_add(&address, sizeof address) != NULL);
     }
     bh_self = bh_peer_at(rank);
-    bh_progress_init(false);
+    bh_progress_init(1);
 }
 
 void mock_inject(struct bh_peer *from, const struct bh_frame *frame, const void *payload)

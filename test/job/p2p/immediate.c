@@ -88,13 +88,17 @@ static void a_long_message_is_truncated(void)
 }
 
 /* With a core for each rank, the receiver spins on the ring and the sender may use streaming
- * stores. It must be the last case. */
+ * stores; else the receiver yields between its looks. It must be the last case. */
 static void a_killed_sender_leaves_only_whole_messages(void)
 {
     static const int sizes[] = {8, 5000, 16000, LONGEST};
-    char *pattern = test_alloc_pattern(LONGEST + ROUNDS, 1), *in = test_alloc(LONGEST);
     int error = MPI_SUCCESS;
+    char *pattern, *in;
 
+    if (test_rank > 1)
+        return;
+    pattern = test_alloc_pattern(LONGEST + ROUNDS, 1);
+    in = test_alloc(LONGEST);
     for (size_t i = 0; error == MPI_SUCCESS; i++) {
         int size = sizes[i % TEST_COUNT_OF(sizes)];
         const char *message = pattern + i % ROUNDS;

@@ -16,7 +16,7 @@ job_tests += [
    'args': ['every_size', 'messages_do_not_overtake'], 'env': ['BULKHEAD_EAGER_BUDGET=0']},
   {'name': 'p2p-single-copy', 'program': 'p2p-matching', 'ranks': [2], 'transports': ['auto'],
    'env': ['BULKHEAD_SINGLE_COPY=always']},
-  {'name': 'p2p-immediate', 'sources': files('immediate.c'), 'ranks': [2], 'transports': ['auto']},
+  {'name': 'p2p-immediate', 'sources': files('immediate.c'), 'ranks': [2, 9], 'transports': ['auto']},
   {'name': 'p2p-sleeping', 'program': 'p2p-matching', 'ranks': [2], 'env': ['BULKHEAD_WAIT=sleep']},
   {'name': 'p2p-fatal', 'program': 'p2p-errors', 'ranks': [1], 'transports': ['auto'],
    'args': ['default_handler_names_the_argument'], 'status': 6,

@@ -195,7 +195,7 @@ int main(void)
     bh_self->address = bh_directory_address(directory, bh_job.rank);
     EXPECT(!bh_peers_use_directory(directory, shared - 1) &&
            bh_peers_use_directory(directory, shared));
-    bh_progress_init(false);
+    bh_progress_init(1);
     bh_transport_add(&transport);
     bh_comm_layer_init();
     bh_coll_init();

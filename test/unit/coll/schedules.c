@@ -325,6 +325,14 @@ static void intercommunicators(int size)
         run_random(kind, NULL, size, 1 + draw(size - 1));
 }
 
+static void ranks_on_one_core_take_one_turn_each_way(void)
+{
+    const struct setup one_core = {.placement = ONE_NODE, .oversubscribed = true};
+
+    EXPECT(run(&(struct trial){BH_COLL_BARRIER, 256, 256, 0, 1}, &one_core).rounds == 2);
+    EXPECT(run(&(struct trial){BH_COLL_ALLREDUCE, 256, 256, 0, 1}, &one_core).rounds == 2);
+}
+
 /* Vectors of several segments: of 128 KiB in the chain, and of 512 KiB a rank in allreduce. */
 static void segmented_vectors(void)
 {
@@ -405,6 +413,7 @@ int main(int argc, char **argv)
         intracommunicators(large_sizes[i]);
         intercommunicators(large_sizes[i]);
     }
+    ranks_on_one_core_take_one_turn_each_way();
     segmented_vectors();
 
     bh_coll_fini();

@@ -61,10 +61,11 @@ static bool equal(struct bh_choice a, struct bh_choice b)
     return a.algorithm == b.algorithm && a.radix == b.radix;
 }
 
+/* No hint names the widest tree. */
 static bool is_valid(enum bh_coll_type type, struct bh_choice choice)
 {
     for (const struct algorithm *each = types[type].algorithms; each->name != NULL; each++)
-        if (equal(each->choice, choice))
+        if (equal(each->choice, choice) || (each->choice.radix == 64 && choice.radix == 256))
             return true;
     return false;
 }
@@ -81,7 +82,8 @@ static void check_all_byte_counts(const struct bh_team *team, enum bh_coll_type 
 static void every_case_has_a_valid_choice(void)
 {
     static const enum bh_locality localities[] = {BH_LOCALITY_NODE, BH_LOCALITY_NETWORK,
-                                                  BH_LOCALITY_OVERSUBSCRIBED};
+                                                  BH_LOCALITY_OVERSUBSCRIBED,
+                                                  BH_LOCALITY_HEAVILY_OVERSUBSCRIBED};
 
     for (enum bh_coll_type type = 0; type < BH_COLL_TYPES; type++) {
         for (size_t i = 0; i < BH_COUNT_OF(localities); i++) {
