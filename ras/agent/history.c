@@ -18,7 +18,9 @@
 
 enum {
     KEPT = 256,
-    BUSY = KEPT / 4 /* events in one flush */
+    /* A burst is so many events in one flush, or so many flushes without a pause. */
+    BURST_EVENTS = KEPT / 4,
+    BURST_FLUSHES = 8
 };
 
 /* No initializer may be other than zero, which would put the ring into the library's file. */
@@ -26,6 +28,8 @@ static struct {
     pthread_mutex_t lock;
     struct event *timer; /* NULL after bh_ras_history_fini */
     bool is_due, is_busy;
+    int64_t flushed_at;
+    int flushes_in_a_row; /* each was scheduled right after the one before */
     struct bh_ras_event ring[KEPT];
     uint64_t ids[KEPT];
     bool to_announce[KEPT];
@@ -98,6 +102,8 @@ void bh_ras_history_schedule(void)
     pthread_mutex_lock(&history.lock);
     if (!history.is_due && history.timer != NULL) {
         history.is_due = true;
+        history.flushes_in_a_row =
+            bh_now() - history.flushed_at < DELAY ? history.flushes_in_a_row + 1 : 0;
         bh_ras_timer_set(history.timer, history.is_busy ? DELAY_WHEN_BUSY : DELAY);
     }
     pthread_mutex_unlock(&history.lock);
@@ -168,7 +174,9 @@ void bh_ras_history_flush(void)
 
     bh_assert_service_thread();
     pthread_mutex_lock(&history.lock);
-    history.is_busy = history.recorded - history.flushed >= BUSY;
+    history.flushed_at = bh_now();
+    history.is_busy = history.recorded - history.flushed >= BURST_EVENTS ||
+                      history.flushes_in_a_row >= BURST_FLUSHES;
     if (history.is_busy)
         bh_trace(BH_LOG_RAS, "burst of %d events; flushes are delayed for longer",
                  history.recorded - history.flushed);
@@ -219,6 +227,7 @@ void bh_ras_history_fini(void)
     event_free(history.timer);
     history.timer = NULL;
     history.is_due = history.is_busy = false;
+    history.flushes_in_a_row = 0;
     history.recorded = history.flushed = 0;
     pthread_mutex_unlock(&history.lock);
 
