@@ -39,6 +39,7 @@ library_sources += files(
   'p2p/rndv.c',
   'p2p/rndv_get.c',
   'p2p/rndv_rdma.c',
+  'p2p/rndv_unsolicited.c',
   'p2p/send.c',
   'p2p/send_queue.c',
   'p2p/transfer.c',

@@ -15,6 +15,8 @@ bool bh_p2p_on_frame(struct bh_peer *from, const struct bh_frame *frame, const v
         return bh_rndv_on_cts(from, frame, payload);
     case BH_FRAME_DATA:
         return bh_rndv_on_data(from, frame, payload);
+    case BH_FRAME_UNSOLICITED:
+        return bh_rndv_on_unsolicited(from, frame, payload);
     case BH_FRAME_CREDIT:
         bh_send_queue_to(from)->credit += (int64_t)frame->match_bits;
         break;

@@ -3,7 +3,8 @@
  *
  * A small message is eager: it goes at once, while its sender has credit. Any other uses a
  * rendezvous (rndv.c): the sender sends RTS, the receiver answers CTS once a receive matches, and
- * the data follows in fragments, unless the receiver has read it (rndv_get.c, rndv_rdma.c). Either
+ * the data follows in fragments, unless the receiver has read it (rndv_get.c, rndv_rdma.c). Over a
+ * network the first fragments need not wait for the CTS (rndv_unsolicited.c). Either
  * side can forget a rendezvous at any moment, because frames for an unknown id are dropped. */
 #ifndef BH_COMM_P2P_PROTOCOL_H
 #define BH_COMM_P2P_PROTOCOL_H
@@ -30,6 +31,7 @@ enum bh_frame_kind {
     BH_FRAME_IPC_RELEASE,  /* buffer's serial  offset            (`detail`: it could not be read) */
     BH_FRAME_SENDER_ERROR, /* receiver's id                      (the sender's device has failed) */
     BH_FRAME_AM,           /* the sender's to define; `detail` is the type */
+    BH_FRAME_UNSOLICITED,  /*                  offset            a fragment */
 };
 /* clang-format on */
 
@@ -39,8 +41,9 @@ struct bh_rdma_offer {
 };
 
 struct bh_cts {
-    uint64_t id;    /* the receiver's */
-    uint64_t moved; /* bytes that it has already */
+    uint64_t id;                /* the receiver's */
+    uint64_t moved;             /* bytes that it has already */
+    uint64_t takes_unsolicited; /* 1 if the sender is to go on from where that data ended */
 };
 
 /* protocol.c */
@@ -122,12 +125,23 @@ bh_frame_handler bh_receive_on_envelope;
 bool bh_rndv_push_rts(struct bh_outgoing *outgoing, struct bh_send_queue *queue);
 
 /* For a receive that has matched `rts`, and is in no table or list. `rest` is what follows the RTS
- * in its frame. */
-void bh_rndv_receive(struct bh_transfer *transfer, const struct bh_rts *rts, const void *rest);
+ * in its frame. Returns its id if it takes unsolicited data, and else 0. */
+uint64_t bh_rndv_receive(struct bh_transfer *transfer, const struct bh_rts *rts, const void *rest);
+
+/* For a receive that has all its data, and is in no queue. It ends once its CTS has left, which the
+ * send needs to end, and which must not wait for this rank's next call. */
+void bh_rndv_finish_answered(struct bh_transfer *transfer);
 
 bh_frame_handler bh_rndv_on_cts, bh_rndv_on_data;
 bool bh_rndv_on_sender_error(struct bh_peer *from, const struct bh_frame *frame);
 void bh_rndv_on_cancel_ack(struct bh_peer *from, const struct bh_frame *frame);
+
+/* rndv_unsolicited.c */
+
+bh_frame_handler bh_rndv_on_unsolicited;
+
+/* As bh_rndv_receive, for an RTS that came first, and the data that has followed it. */
+void bh_rndv_receive_unexpected(struct bh_transfer *transfer, const struct bh_message *message);
 
 /* rndv_get.c: where the receiver of a send may read its message. */
 void bh_rndv_get_prepare(struct bh_transfer *transfer, struct bh_endpoint *endpoint);

@@ -29,7 +29,7 @@ static void take_message(struct bh_transfer *transfer, struct bh_message *messag
 {
     match(transfer, message->peer, message->entry.match_bits, message->rts.size);
     if (message->is_rts)
-        bh_rndv_receive(transfer, &message->rts, message->data);
+        bh_rndv_receive_unexpected(transfer, message);
     else
         take_eager(transfer, message->data);
     bh_message_free(message);
@@ -112,6 +112,7 @@ bool bh_receive_on_envelope(struct bh_peer *from, const struct bh_frame *frame, 
     }
     memcpy(&rts, payload, sizeof rts);
     match(transfer, from, frame->match_bits, rts.size);
-    bh_rndv_receive(transfer, &rts, (const char *)payload + sizeof rts);
+    from->newest_rts = (struct bh_newest_rts){
+        .receive_id = bh_rndv_receive(transfer, &rts, (const char *)payload + sizeof rts)};
     return false;
 }

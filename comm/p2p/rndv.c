@@ -7,6 +7,7 @@
 #include "comm/p2p/resend.h"
 #include "runtime/proc/job.h"
 #include "runtime/util/log.h"
+#include "runtime/util/settings.h"
 #include "runtime/util/trace.h"
 
 /* The sender */
@@ -31,6 +32,83 @@ static void *pack_ahead(const struct bh_transfer *transfer, struct bh_endpoint *
     if (room != NULL)
         bh_payload_pack_for(endpoint, &transfer->buffer, 0, room, size);
     return room;
+}
+
+static unsigned copy_references(const struct bh_transfer *transfer, unsigned most)
+{
+    return bh_endpoint_copy_references(transfer->peer->endpoint,
+                                       bh_buffer_contiguous(&transfer->buffer, 0),
+                                       bh_buffer_size(&transfer->buffer), most);
+}
+
+static void release_references(struct bh_transfer *transfer)
+{
+    copy_references(transfer, UINT_MAX);
+}
+
+/* Until the CTS. */
+static void release_unsolicited(struct bh_transfer *transfer)
+{
+    transfer->peer->send_queue->unsolicited -= transfer->moved;
+    release_references(transfer);
+}
+
+static bool goes_by_reference(const struct bh_transfer *transfer)
+{
+    return (transfer->release == release_references || transfer->release == release_unsolicited) &&
+           bh_payload_goes_by_reference(transfer->peer->endpoint, &transfer->buffer,
+                                        transfer->size);
+}
+
+/* The transport needs the fragments until they are acknowledged, which may take as long as the
+ * receiver likes. So one is copied after each round that could send no other, and any frame from
+ * the receiver spares it the rest. */
+static bool await_references(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
+{
+    struct bh_transfer *transfer = bh_container_of(outgoing, struct bh_transfer, outgoing);
+    unsigned most = queue->is_streaming ? 0 : 1;
+
+    if (copy_references(transfer, most) > 0)
+        return most > 0;
+    bh_transfer_finish(transfer, MPI_SUCCESS);
+    return true;
+}
+
+static bool send_fragment(struct bh_transfer *transfer, struct bh_endpoint *endpoint,
+                          enum bh_frame_kind kind)
+{
+    size_t size = next_fragment_size(transfer, endpoint);
+    const struct bh_frame frame = {transfer->peer_id, transfer->moved, (uint32_t)size, kind};
+    void *room = bh_endpoint_reserve(endpoint, size);
+
+    if (room == NULL)
+        return false;
+    if (goes_by_reference(transfer)) {
+        bh_endpoint_commit_reference(endpoint, &frame,
+                                     bh_buffer_contiguous(&transfer->buffer, transfer->moved));
+    } else {
+        if (transfer->moved > 0 || room != transfer->packed_ahead ||
+            endpoint->writer.frames != transfer->rts_number)
+            bh_payload_pack_for(endpoint, &transfer->buffer, transfer->moved, room, size);
+        bh_endpoint_commit(endpoint, &frame);
+    }
+    transfer->moved += size;
+    return true;
+}
+
+/* That fills the wait for the CTS, and the receiver gets it even if this rank leaves MPI. */
+static void send_unsolicited(struct bh_transfer *transfer, struct bh_send_queue *queue)
+{
+    struct bh_endpoint *endpoint = queue->endpoint;
+    size_t limit = BH_MIN(endpoint->unsolicited_limit, (size_t)bh_settings.credit_limit);
+
+    transfer->release = release_unsolicited;
+    transfer->peer_id = 0;
+    while (transfer->moved < transfer->size &&
+           queue->unsolicited + transfer->moved + next_fragment_size(transfer, endpoint) <= limit &&
+           send_fragment(transfer, endpoint, BH_FRAME_UNSOLICITED))
+        continue;
+    queue->unsolicited += transfer->moved;
 }
 
 bool bh_rndv_push_rts(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
@@ -60,62 +138,12 @@ bool bh_rndv_push_rts(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
     transfer->stage = BH_STAGE_RTS_SENT;
     transfer->packed_ahead = pack_ahead(transfer, queue->endpoint);
     transfer->rts_number = queue->endpoint->writer.frames;
+    /* Not if it only lacks credit, or if its data goes another way. */
+    if (queue->endpoint->unsolicited_limit > 0 && transfer->size > queue->endpoint->eager_limit &&
+        transfer->release == NULL && !bh_transfer_has_pipeline(transfer))
+        send_unsolicited(transfer, queue);
     bh_trace(BH_LOG_P2P, "RTS %x to rank %d: %d bytes on communicator %x", rts.id,
              transfer->peer->rank, rts.size, comm->context);
-    return true;
-}
-
-static unsigned copy_references(const struct bh_transfer *transfer, unsigned most)
-{
-    return bh_endpoint_copy_references(
-        transfer->peer->endpoint, bh_buffer_contiguous(&transfer->buffer, 0), transfer->size, most);
-}
-
-static void release_references(struct bh_transfer *transfer)
-{
-    copy_references(transfer, UINT_MAX);
-}
-
-static bool goes_by_reference(const struct bh_transfer *transfer)
-{
-    return transfer->release == release_references;
-}
-
-/* The transport needs the fragments until they are acknowledged, which may take as long as the
- * receiver likes. So one is copied after each round that could send no other, and any frame from
- * the receiver spares it the rest. */
-static bool await_references(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
-{
-    struct bh_transfer *transfer = bh_container_of(outgoing, struct bh_transfer, outgoing);
-    unsigned most = queue->is_streaming ? 0 : 1;
-
-    if (copy_references(transfer, most) > 0)
-        return most > 0;
-    bh_transfer_finish(transfer, MPI_SUCCESS);
-    return true;
-}
-
-static bool send_fragment(struct bh_transfer *transfer, struct bh_endpoint *endpoint)
-{
-    size_t size = next_fragment_size(transfer, endpoint);
-    const struct bh_frame frame = {transfer->peer_id, transfer->moved, (uint32_t)size,
-                                   BH_FRAME_DATA};
-    void *room = bh_endpoint_reserve(endpoint, size);
-
-    if (room == NULL)
-        return false;
-    if (goes_by_reference(transfer)) {
-        bh_endpoint_commit_reference(endpoint, &frame,
-                                     bh_buffer_contiguous(&transfer->buffer, transfer->moved));
-    } else {
-        if (transfer->moved > 0 || room != transfer->packed_ahead ||
-            endpoint->writer.frames != transfer->rts_number)
-            bh_payload_pack_for(endpoint, &transfer->buffer, transfer->moved, room, size);
-        bh_endpoint_commit(endpoint, &frame);
-    }
-    transfer->moved += size;
-    if (transfer->moved == transfer->size)
-        transfer->stage = BH_STAGE_FLUSHING;
     return true;
 }
 
@@ -123,9 +151,12 @@ static bool push_data(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
 {
     struct bh_transfer *transfer = bh_container_of(outgoing, struct bh_transfer, outgoing);
     bool moved =
-        transfer->stage == BH_STAGE_SENDING_DATA && send_fragment(transfer, queue->endpoint);
+        transfer->moved < transfer->size && send_fragment(transfer, queue->endpoint, BH_FRAME_DATA);
 
-    if (transfer->stage != BH_STAGE_FLUSHING || !bh_endpoint_is_flushed(queue->endpoint))
+    if (transfer->moved < transfer->size)
+        return moved;
+    transfer->stage = BH_STAGE_FLUSHING;
+    if (!bh_endpoint_is_flushed(queue->endpoint))
         return moved;
     if (goes_by_reference(transfer))
         bh_outgoing_move(outgoing, &queue->referenced, await_references);
@@ -145,11 +176,15 @@ bool bh_rndv_on_cts(struct bh_peer *from, const struct bh_frame *frame, const vo
     transfer->stage = BH_STAGE_SENDING_DATA;
     transfer->peer_id = cts.id;
     transfer->size = BH_MIN(transfer->size, frame->match_bits);
-    transfer->moved = cts.moved;
-    if (transfer->moved >= transfer->size) {
+    if (transfer->release == release_unsolicited) {
+        from->send_queue->unsolicited -= transfer->moved;
+        transfer->release = release_references;
+        cts.moved = cts.takes_unsolicited ? transfer->moved : 0;
+    } else if (cts.moved >= transfer->size) {
         bh_transfer_finish(transfer, MPI_SUCCESS);
         return true;
     }
+    transfer->moved = cts.moved;
     transfer->outgoing.push = push_data;
     if (bh_transfer_has_pipeline(transfer)) {
         bh_gpu_pipeline_on_cts(transfer, frame->detail);
@@ -174,34 +209,57 @@ void bh_rndv_on_cancel_ack(struct bh_peer *from, const struct bh_frame *frame)
 
 /* The receiver */
 
-void bh_rndv_receive(struct bh_transfer *transfer, const struct bh_rts *rts, const void *rest)
+uint64_t bh_rndv_receive(struct bh_transfer *transfer, const struct bh_rts *rts, const void *rest)
 {
     const struct bh_frame frame = {rts->id, transfer->request.status.size, sizeof(struct bh_cts),
                                    BH_FRAME_CTS};
 
     if (transfer->peer->failed) {
         bh_transfer_lose_peer(transfer);
-        return;
+        return 0;
     }
     bh_transfer_assign_id(transfer);
     if (bh_transfer_has_pipeline(transfer)) {
         bh_gpu_pipeline_on_rts(transfer, rts);
-        return;
+        return 0;
     }
     bh_resend_note_receive(transfer);
     if (frame.match_bits > 0 && (rts->source.has_offer ? bh_rndv_rdma_start(transfer, rts, rest)
                                                        : bh_rndv_get_start(transfer, rts)))
-        return;
-    bh_send_queue_send(transfer->peer, &frame, &(struct bh_cts){transfer->id});
+        return 0;
+    bh_send_queue_send(transfer->peer, &frame,
+                       &(struct bh_cts){transfer->id, .takes_unsolicited = true});
     bh_trace(BH_LOG_P2P, "CTS %x to rank %d: %d bytes", frame.context, transfer->peer->rank,
              frame.match_bits);
     if (frame.match_bits == 0) {
         bh_transfer_finish(transfer, bh_receive_outcome(transfer));
-        return;
+        return 0;
     }
     transfer->stage = BH_STAGE_CTS_SENT;
     bh_transfer_track(transfer);
     bh_coll_scope_query(transfer);
+    return transfer->id;
+}
+
+static bool finish_if_answered(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
+{
+    struct bh_transfer *transfer = bh_container_of(outgoing, struct bh_transfer, outgoing);
+
+    if (!bh_list_is_empty(&queue->ordered) || !bh_endpoint_is_flushed(queue->endpoint))
+        return false;
+    bh_transfer_finish(transfer, bh_receive_outcome(transfer));
+    return true;
+}
+
+void bh_rndv_finish_answered(struct bh_transfer *transfer)
+{
+    struct bh_send_queue *queue = transfer->peer->send_queue;
+
+    transfer->stage = BH_STAGE_ANSWERING;
+    transfer->outgoing.push = finish_if_answered;
+    bh_list_init(&transfer->outgoing.link);
+    if (!finish_if_answered(&transfer->outgoing, queue))
+        bh_send_queue_defer(queue, &queue->sent, &transfer->outgoing);
 }
 
 bool bh_rndv_on_data(struct bh_peer *from, const struct bh_frame *frame, const void *payload)

@@ -164,8 +164,8 @@ void bh_rndv_begin_getting(struct bh_transfer *transfer, const struct bh_rts *rt
     bh_transfer_track(transfer);
     /* Before it is queued, which may complete and free it. */
     bh_coll_scope_query(transfer);
-    if (bh_progress_thread_is_running())
-        bh_send_queue_defer(queue, &transfer->outgoing); /* or MPI_Irecv would do the reading */
+    if (bh_progress_thread_is_running()) /* or MPI_Irecv would do the reading */
+        bh_send_queue_defer(queue, &queue->data, &transfer->outgoing);
     else
         bh_send_queue_enqueue(queue, &queue->data, &transfer->outgoing);
 }

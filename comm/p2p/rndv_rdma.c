@@ -38,7 +38,7 @@ struct bh_rdma_read {
     char *staging; /* for a message that is reduced or unpacked: a place for each piece */
     size_t piece_size, asked;
     size_t begun, ended; /* counts of pieces */
-    bool has_failed, has_answered;
+    bool has_failed;
     struct piece pieces[WINDOW];
 };
 
@@ -242,19 +242,13 @@ static bool push(struct bh_outgoing *outgoing, struct bh_send_queue *queue)
     if (read->region == NULL && !read->has_failed)
         read->has_failed = !register_target(transfer, read);
     any = advance(transfer, read);
-    if (read->ended < read->begun)
+    if (read->ended < read->begun || !answer(transfer, queue->endpoint))
         return any;
-    if (!read->has_answered && !(read->has_answered = answer(transfer, queue->endpoint)))
-        return any;
-    if (read->has_failed) {
-        bh_list_remove(&outgoing->link);
+    bh_list_remove(&outgoing->link);
+    if (read->has_failed)
         transfer->stage = BH_STAGE_CTS_SENT;
-        return true;
-    }
-    /* The send ends with the CTS, which must not wait for this rank's next call. */
-    if (!bh_endpoint_is_flushed(queue->endpoint))
-        return any;
-    bh_transfer_finish(transfer, bh_receive_outcome(transfer));
+    else
+        bh_rndv_finish_answered(transfer);
     return true;
 }
 

@@ -105,9 +105,10 @@ void bh_send_queue_enqueue(struct bh_send_queue *queue, struct bh_list *list,
     poll_unless_empty(queue);
 }
 
-void bh_send_queue_defer(struct bh_send_queue *queue, struct bh_outgoing *outgoing)
+void bh_send_queue_defer(struct bh_send_queue *queue, struct bh_list *list,
+                         struct bh_outgoing *outgoing)
 {
-    bh_list_append(&queue->data, &outgoing->link);
+    bh_list_append(list, &outgoing->link);
     poll_unless_empty(queue);
 }
 

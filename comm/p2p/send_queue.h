@@ -24,10 +24,11 @@ struct bh_send_queue {
     struct bh_endpoint *endpoint;
     struct bh_list ordered; /* envelopes and protocol frames, which keep their order */
     struct bh_list data;    /* the data of rendezvous, which must not hold those up */
-    struct bh_list sent;    /* sends that only await a flush, which the next poll makes for all */
+    struct bh_list sent; /* transfers that only await a flush, which the next poll makes for all */
     struct bh_list referenced; /* flushed sends whose buffers the transport may still need */
     bool is_streaming;         /* the latest round sent some of `data`, and not the last */
     int64_t credit;            /* bytes that may still be sent eagerly */
+    size_t unsolicited;        /* bytes sent of the rendezvous that await their CTS */
     uint64_t eager_sent;       /* messages; the peer counts them too, so a cancel can name one */
     struct bh_list busy;       /* among the send queues that are not empty */
 };
@@ -46,8 +47,9 @@ static inline struct bh_send_queue *bh_send_queue_to(struct bh_peer *peer)
 void bh_send_queue_enqueue(struct bh_send_queue *queue, struct bh_list *list,
                            struct bh_outgoing *outgoing);
 
-/* Appends to `data`, and leaves it to the next poll. */
-void bh_send_queue_defer(struct bh_send_queue *queue, struct bh_outgoing *outgoing);
+/* Appends to `data` or `sent`, and leaves it to the next poll. */
+void bh_send_queue_defer(struct bh_send_queue *queue, struct bh_list *list,
+                         struct bh_outgoing *outgoing);
 
 /* From a push: moves it to `sent` or `referenced`, where it holds up no frames and `push` goes on.
  */

@@ -79,8 +79,9 @@ void bh_transfer_finish(struct bh_transfer *transfer, int error)
         bh_outbox_release(transfer->slot);
     else if (transfer->stage == BH_STAGE_RTS_SENT && !transfer->is_recalled)
         bh_transport_invalidate();
-    if (transfer->is_receive ? transfer->stage == BH_STAGE_GETTING
-                             : transfer->stage != BH_STAGE_NONE)
+    if (transfer->is_receive
+            ? transfer->stage == BH_STAGE_GETTING || transfer->stage == BH_STAGE_ANSWERING
+            : transfer->stage != BH_STAGE_NONE)
         bh_list_remove(&transfer->outgoing.link);
     if (transfer->id != 0)
         free_id(transfer);
@@ -99,6 +100,11 @@ void bh_transfer_lose_peer(struct bh_transfer *transfer)
 {
     bool matters = transfer->is_receive || transfer->collective == NULL;
 
+    /* Its sender may have had the CTS, and reported success. */
+    if (transfer->stage == BH_STAGE_ANSWERING) {
+        bh_transfer_finish(transfer, bh_receive_outcome(transfer));
+        return;
+    }
     transfer->request.status.size = 0;
     if (transfer->is_receive && transfer->member != MPI_ANY_SOURCE)
         transfer->request.status.source = transfer->member;

@@ -50,6 +50,7 @@ enum bh_stage {
     BH_STAGE_POSTED,       /* receive: in the posted queue */
     BH_STAGE_GETTING,      /* receive: queued, and reading the sender's memory */
     BH_STAGE_CTS_SENT,     /* receive: waiting for data */
+    BH_STAGE_ANSWERING,    /* receive: queued; all has arrived, but its CTS may not have left */
     BH_STAGE_STORING,      /* receive: all has arrived, and is on its way into device memory */
     BH_STAGE_EAGER,        /* send: queued, with credit taken */
     BH_STAGE_RTS_QUEUED,   /* send: queued */

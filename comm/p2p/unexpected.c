@@ -26,6 +26,16 @@ static struct bh_message *message_at(struct bh_list *arrival)
     return bh_container_of(arrival, struct bh_message, arrival);
 }
 
+static void destroy(struct bh_message *message)
+{
+    if (message->is_rts) {
+        if (message->peer->newest_rts.message == message)
+            message->peer->newest_rts.message = NULL;
+        free(message->unsolicited);
+    }
+    free(message);
+}
+
 void bh_unexpected_init(void)
 {
     bh_list_init(&unexpected.early);
@@ -40,7 +50,7 @@ void bh_unexpected_fini(void)
 
     while ((link = bh_list_pop(&unexpected.early)) != NULL) {
         bh_message_claim(message_at(link));
-        free(message_at(link));
+        destroy(message_at(link));
     }
     bh_match_table_destroy(&unexpected.index);
     bh_match_table_destroy(&unexpected.table);
@@ -99,13 +109,19 @@ void bh_unexpected_add(struct bh_peer *from, const struct bh_frame *frame, const
     struct bh_message *message;
 
     if (comm != NULL ? bh_comm_is_revoked(comm) : !bh_context_may_come(frame->context)) {
-        if (!is_rts)
+        if (is_rts)
+            from->newest_rts = (struct bh_newest_rts){0};
+        else
             bh_credit_consumed(from, frame->size);
         return;
     }
     message = bh_realloc(NULL, sizeof *message + frame->size - skipped);
-    if (is_rts)
+    if (is_rts) {
         memcpy(&rts, payload, sizeof rts);
+        message->unsolicited = NULL;
+        message->unsolicited_size = 0;
+        from->newest_rts = (struct bh_newest_rts){message};
+    }
     bh_copy_bytes(message->data, (const char *)payload + skipped, frame->size - skipped);
     bh_object_init(&message->object, BH_OBJECT_MESSAGE);
     message->is_rts = is_rts;
@@ -205,7 +221,7 @@ void bh_message_free(struct bh_message *message)
     if (!message->is_rts)
         bh_credit_consumed(message->peer, message->rts.size);
     bh_handle_retire(&message->object);
-    free(message);
+    destroy(message);
 }
 
 void bh_message_drop(struct bh_message *message)

@@ -13,6 +13,8 @@ struct bh_message {
     struct bh_match_entry entry;
     struct bh_match_keys *index; /* NULL until a search needs it */
     struct bh_list arrival;      /* in its communicator's `unexpected` */
+    char *unsolicited;           /* of an RTS: NULL, or the beginning of its data */
+    size_t unsolicited_size;
     unsigned char data[];
 };
 

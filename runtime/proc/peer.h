@@ -13,6 +13,12 @@ struct bh_ring_reader;
 struct bh_send_queue;
 struct bh_failure;
 
+/* Where the data goes that follows a peer's newest RTS unasked: to one of these, or nowhere. */
+struct bh_newest_rts {
+    struct bh_message *message;
+    uint64_t receive_id;
+};
+
 struct bh_peer {
     /* Under the library lock. */
     struct bh_endpoint *endpoint;       /* runtime/transport/endpoint.h: its transport, once used */
@@ -20,6 +26,7 @@ struct bh_peer {
     struct bh_send_queue *send_queue;   /* comm/: its queues, once used */
     int64_t credits_to_return;          /* comm/: for its messages that were received */
     uint64_t eager_received;            /* comm/: how many eager messages have come from it */
+    struct bh_newest_rts newest_rts;    /* comm/ */
     bool failed;                        /* the lock holder has processed its failure */
 
     bh_peer_id id;

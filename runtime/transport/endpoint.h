@@ -21,14 +21,15 @@ enum {
 };
 
 struct bh_endpoint {
-    struct bh_ring_writer writer;  /* the connection of a local endpoint; else zero */
-    void *connection;              /* that of any other transport */
-    uint32_t eager_limit;          /* the largest message that is faster without a rendezvous */
-    uint32_t fragment_size;        /* the payload at which a long message moves fastest */
-    uint32_t max_payload;          /* of a frame; at least both of the above */
-    bool can_get;                  /* with bh_endpoint_get */
-    bool flush_is_costly;          /* after the latest frame, it takes a system call of its own */
-    struct bh_streaming streaming; /* of a local endpoint */
+    struct bh_ring_writer writer; /* the connection of a local endpoint; else zero */
+    void *connection;             /* that of any other transport */
+    uint32_t eager_limit;         /* the largest message that is faster without a rendezvous */
+    uint32_t fragment_size;       /* the payload at which a long message moves fastest */
+    uint32_t max_payload;         /* of a frame; at least both of the above */
+    uint32_t unsolicited_limit;   /* bytes that may precede their CTS, and hold up no later frame */
+    bool can_get;                 /* with bh_endpoint_get */
+    bool flush_is_costly;         /* after the latest frame, it takes a system call of its own */
+    struct bh_streaming streaming;      /* of a local endpoint */
     const struct bh_transport_ops *ops; /* NULL if the peer is gone */
     struct bh_peer *peer;
     struct bh_list watch_link; /* for its transport's check_liveness */

@@ -37,8 +37,8 @@ static struct {
     struct bh_packet *reserved;
     struct bh_packet *unused[32]; /* by the logarithm of their capacity, warmest first */
     size_t unused_bytes;
-    size_t kept;          /* the volume of all streams' packets */
-    uint32_t surely_fits; /* the volume that a TCP socket takes whole */
+    size_t kept; /* the volume of all streams' packets */
+    uint32_t surely_fits;
 
     /* A send that UCX has to queue starts a handshake, and if the sender dies during that, an
      * assertion in older versions aborts the receiver. So with them a packet waits here until it
@@ -50,6 +50,11 @@ void bh_streams_init(void)
 {
     streams.avoid_queueing = strverscmp(bh_ucx.ucp_get_version_string(), "1.14") < 0;
     streams.surely_fits = bh_send_buffer_sure_bytes();
+}
+
+uint32_t bh_streams_sure_bytes(void)
+{
+    return streams.surely_fits;
 }
 
 void bh_stream_init(struct bh_stream *stream, struct bh_peer *peer)

@@ -38,6 +38,9 @@ struct bh_stream {
 void bh_streams_init(void);
 void bh_streams_fini(void);
 
+/* The volume that a TCP socket takes whole. */
+uint32_t bh_streams_sure_bytes(void);
+
 void bh_stream_init(struct bh_stream *stream, struct bh_peer *peer);
 
 /* Room for a payload, which holds until the next call of these two. */

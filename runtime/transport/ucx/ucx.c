@@ -114,7 +114,10 @@ static bool ucx_reaches(const struct bh_peer *peer)
 /* UCX's endpoint is created with the first frame. */
 static bool ucx_connect(struct bh_endpoint *endpoint)
 {
-    endpoint->connection = bh_link_to(endpoint->peer);
+    struct bh_link *link = endpoint->connection = bh_link_to(endpoint->peer);
+
+    if (link->rail->context.device.rdma_ports == 0)
+        endpoint->unsolicited_limit = bh_streams_sure_bytes() / 2;
     endpoint->eager_limit = endpoint->max_payload = BH_UCX_MAX_PAYLOAD;
     endpoint->fragment_size = FRAGMENT_SIZE;
     return true;

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -57,6 +58,41 @@ static void sender_is_absent(void)
 {
     for (size_t i = 0; test_rank < 2 && i < 2 * TEST_COUNT_OF(sizes); i++)
         transfer_beside_absent_rank(0, sizes[i / 2], (int)i % 2 * 24);
+}
+
+/* As long a message as goes unsolicited with UCX_TCP_SNDBUF=2M. */
+static void sender_is_absent_over_tcp(void)
+{
+    FILE *file = fopen("/proc/sys/net/core/wmem_max", "r");
+    char text[32] = "200000";
+    long half;
+
+    CHECK(file == NULL || (fgets(text, sizeof text, file) != NULL && fclose(file) == 0));
+    half = strtol(text, NULL, 10) / 2 & ~1L;
+    for (int i = 0; test_rank < 2 && i < 2; i++)
+        transfer_beside_absent_rank(0, half < 1 << 20 ? (int)half : 1 << 20, i * 24);
+}
+
+static void short_send_passes_long_ones_to_an_absent_rank(void)
+{
+    char *buffer = test_alloc(LONG);
+    MPI_Request requests[4];
+    sigset_t awaited;
+    int other, signal;
+
+    other = test_rank < 2 ? meet(&awaited) : 0;
+    if (test_rank == 0) {
+        for (int i = 0; i < 4; i++)
+            CHECK_OK(MPI_Isend(buffer, LONG, MPI_BYTE, 1, 0, test_comm, &requests[i]));
+        CHECK_OK(MPI_Send(buffer, 1, MPI_BYTE, 1, 0, test_comm));
+        CHECK(kill(other, SIGUSR1) == 0);
+        CHECK_OK(MPI_Waitall(4, requests, MPI_STATUSES_IGNORE));
+    } else if (test_rank == 1) {
+        CHECK(sigwait(&awaited, &signal) == 0);
+        for (int i = 0; i < 5; i++)
+            CHECK_OK(MPI_Recv(buffer, LONG, MPI_BYTE, 0, 0, test_comm, MPI_STATUS_IGNORE));
+    }
+    free(buffer);
 }
 
 /* Rank 2's acknowledgement of the burst reaches rank 0 outside MPI, and must hold up no send. */
@@ -217,6 +253,8 @@ static void collectives_go_on(void)
 
 static const struct test_case cases[] = {
     TEST_CASE(sender_is_absent),
+    TEST_CASE(sender_is_absent_over_tcp),
+    TEST_CASE(short_send_passes_long_ones_to_an_absent_rank),
     TEST_CASE(sends_leave_after_a_burst),
     TEST_CASE(received_send_ends_before_a_stalled_one),
     TEST_CASE(resent_buffer_arrives_as_it_is),

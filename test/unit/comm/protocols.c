@@ -168,6 +168,122 @@ static void get_counts_only_in_its_epoch(void)
     }
 }
 
+static void inject_unsolicited(int rank, size_t from, size_t end)
+{
+    for (size_t offset = from; offset < end; offset += EAGER_LIMIT)
+        mock_inject(bh_peer_at(rank),
+                    &(struct bh_frame){0, offset, (uint32_t)BH_MIN(EAGER_LIMIT, end - offset),
+                                       BH_FRAME_UNSOLICITED},
+                    pattern + offset);
+    mock_settle();
+}
+
+/* Takes all that the rank has got, which must be fragments from `offset` on. Returns their end. */
+static size_t take_fragments(int rank, enum bh_frame_kind kind, size_t offset)
+{
+    mock_settle();
+    for (struct mock_frame *got; (got = mock_take(bh_peer_at(rank))) != NULL; free(got)) {
+        EXPECT(got->frame.kind == kind && got->frame.match_bits == offset);
+        EXPECT(memcmp(got->payload, pattern + offset, got->frame.size) == 0);
+        offset += got->frame.size;
+    }
+    return offset;
+}
+
+static void sender_goes_on_after_unsolicited_data_if_that_is_taken(void)
+{
+    struct bh_send_queue *queue = bh_send_queue_to(bh_peer_at(1));
+
+    queue->endpoint->unsolicited_limit = 2 * EAGER_LIMIT + 1;
+    for (uint64_t takes = 0; takes < 2; takes++) {
+        struct bh_transfer sends[2];
+        uint64_t first, second;
+        size_t sent;
+
+        start_send(&sends[0], pattern, LONG, 1, 0);
+        first = expect_rts(1);
+        sent = take_fragments(1, BH_FRAME_UNSOLICITED, 0);
+        start_send(&sends[1], pattern, LONG, 1, 0);
+        second = expect_rts(1);
+        EXPECT(sent + take_fragments(1, BH_FRAME_UNSOLICITED, 0) <= 2 * EAGER_LIMIT);
+        mock_inject(bh_peer_at(1),
+                    &(struct bh_frame){first, LONG, sizeof(struct bh_cts), BH_FRAME_CTS},
+                    &(struct bh_cts){77, .takes_unsolicited = takes});
+        EXPECT(take_fragments(1, BH_FRAME_DATA, takes * sent) == LONG);
+        mock_inject(bh_peer_at(1), &(struct bh_frame){second, .kind = BH_FRAME_CANCEL_ACK}, NULL);
+        EXPECT(has_ended_with(&sends[0], MPI_SUCCESS) && has_ended_with(&sends[1], MPI_SUCCESS));
+        EXPECT(queue->unsolicited == 0);
+    }
+}
+
+/* The receive begins before the RTS, or after `stashed` bytes. */
+static void receive_unsolicited(size_t capacity, size_t unsolicited, int stashed)
+{
+    struct bh_transfer receive;
+    char buffer[LONG + 1] = "";
+    struct bh_cts cts;
+
+    if (stashed < 0)
+        start_receive(&receive, buffer, capacity, 1, 0);
+    inject_rts(1, 0, 5, LONG);
+    inject_unsolicited(1, 0, BH_MIN(unsolicited, (size_t)BH_MAX(stashed, 0)));
+    if (stashed >= 0)
+        start_receive(&receive, buffer, capacity, 1, 0);
+    inject_unsolicited(1, (size_t)BH_MAX(stashed, 0), unsolicited);
+    cts = expect_cts(1);
+    for (size_t offset = unsolicited; offset < capacity; offset += EAGER_LIMIT)
+        inject_data(1, cts.id, offset, pattern + offset, BH_MIN(EAGER_LIMIT, capacity - offset));
+    EXPECT(has_ended_with(&receive, capacity < LONG ? MPI_ERR_TRUNCATE : MPI_SUCCESS));
+    EXPECT(cts.takes_unsolicited && memcmp(buffer, pattern, capacity) == 0 &&
+           buffer[capacity] == 0);
+}
+
+static void unsolicited_data_reaches_its_receive_whenever_that_begins(void)
+{
+    static const size_t capacities[] = {0, 1, EAGER_LIMIT, EAGER_LIMIT + 1, LONG};
+
+    for (size_t i = 0; i < BH_COUNT_OF(capacities); i++)
+        for (int stashed = -EAGER_LIMIT; stashed < LONG + EAGER_LIMIT; stashed += EAGER_LIMIT)
+            for (size_t unsolicited = 0; unsolicited < LONG + EAGER_LIMIT;
+                 unsolicited += EAGER_LIMIT)
+                receive_unsolicited(capacities[i], BH_MIN(unsolicited, LONG), stashed);
+}
+
+static void unsolicited_data_of_a_dropped_rts_reaches_no_other_receive(void)
+{
+    const struct bh_frame stale = {bh_world->context + 1, .size = sizeof(struct bh_rts),
+                                   .kind = BH_FRAME_RTS};
+    struct bh_transfer receive;
+    char buffer[LONG] = "";
+
+    start_receive(&receive, buffer, LONG, 1, 0);
+    inject_rts(1, 0, 5, LONG);
+    mock_inject(bh_peer_at(1), &stale, &(struct bh_rts){LONG, 6});
+    inject_unsolicited(1, 0, LONG);
+    EXPECT(bh_request_is_pending(&receive.request) && buffer[0] == 0);
+    bh_transfer_abandon(&receive, MPI_ERR_OTHER);
+}
+
+static void whole_message_waits_for_its_cts_to_leave_or_its_sender_to_fail(void)
+{
+    for (int rank = 4; rank <= 5; rank++) {
+        struct bh_transfer receive;
+        char buffer[LONG];
+
+        mock_set_full(bh_peer_at(rank), true);
+        start_receive(&receive, buffer, LONG, rank, 0);
+        inject_rts(rank, 0, 5, LONG);
+        inject_unsolicited(rank, 0, LONG);
+        EXPECT(bh_request_is_pending(&receive.request));
+        if (rank == 4)
+            mock_set_full(bh_peer_at(rank), false);
+        else
+            mock_kill(bh_peer_at(rank));
+        EXPECT(has_ended_with(&receive, MPI_SUCCESS) && receive.request.status.size == LONG);
+        EXPECT(memcmp(buffer, pattern, LONG) == 0);
+    }
+}
+
 static void revoke_ends_every_stage_and_late_frames_touch_nothing(void)
 {
     struct bh_transfer transfers[4];
@@ -242,11 +358,15 @@ int main(void)
         sender_without_credit_uses_the_rendezvous, truncated_rendezvous_stays_within_the_buffer,
         only_unchanged_data_to_the_same_rank_is_a_resend, cancel_needs_the_receivers_ack,
         get_counts_only_in_its_epoch, revoke_ends_every_stage_and_late_frames_touch_nothing,
+        sender_goes_on_after_unsolicited_data_if_that_is_taken,
+        unsolicited_data_reaches_its_receive_whenever_that_begins,
+        unsolicited_data_of_a_dropped_rts_reaches_no_other_receive,
         /* A failure cannot be undone, so these come last, and run once. */
-        collective_fails_only_on_the_reply_to_its_query, failure_ends_only_what_can_no_longer_come};
+        collective_fails_only_on_the_reply_to_its_query, failure_ends_only_what_can_no_longer_come,
+        whole_message_waits_for_its_cts_to_leave_or_its_sender_to_fail};
     enum {
         SEEDS = 20,
-        REPEATABLE = BH_COUNT_OF(cases) - 2
+        REPEATABLE = BH_COUNT_OF(cases) - 3
     };
 
     for (int i = 0; i < LONG; i++)
