@@ -7,9 +7,9 @@
 
 #include <stdatomic.h>
 
+/* Block k holds 2^k entries, so the first failure in the failure log touches no new page. */
 enum {
-    BH_TABLE_BLOCK = 1024,
-    BH_TABLE_BLOCKS = 4096
+    BH_TABLE_BLOCKS = 23
 };
 
 struct bh_table {
@@ -23,20 +23,28 @@ static inline int bh_table_count(struct bh_table *table)
     return atomic_load_explicit(&table->count, memory_order_acquire);
 }
 
+static inline int bh_table_block_of(int index)
+{
+    return 31 - __builtin_clz((unsigned)index + 1);
+}
+
 static inline void *bh_table_at(const struct bh_table *table, int index)
 {
-    return table->blocks[index / BH_TABLE_BLOCK][index % BH_TABLE_BLOCK];
+    int block = bh_table_block_of(index);
+
+    return table->blocks[block][index + 1 - (1 << block)];
 }
 
 static inline void bh_table_append(struct bh_table *table, void *entry)
 {
-    int index = bh_table_count(table);
+    int index = bh_table_count(table), block = bh_table_block_of(index);
+    int offset = index + 1 - (1 << block);
 
-    if (index == BH_TABLE_BLOCK * BH_TABLE_BLOCKS)
+    if (block == BH_TABLE_BLOCKS)
         bh_die("more than %d processes are not supported", index);
-    if (index % BH_TABLE_BLOCK == 0)
-        table->blocks[index / BH_TABLE_BLOCK] = bh_alloc(BH_TABLE_BLOCK * sizeof(void *));
-    table->blocks[index / BH_TABLE_BLOCK][index % BH_TABLE_BLOCK] = entry;
+    if (offset == 0)
+        table->blocks[block] = bh_alloc(sizeof(void *) << block);
+    table->blocks[block][offset] = entry;
     atomic_store_explicit(&table->count, index + 1, memory_order_release);
 }
 
