@@ -1,6 +1,5 @@
 #include "comm/ops/probe.h"
 
-#include "comm/ops/polling.h"
 #include "comm/ops/recorder.h"
 #include "comm/ops/wait.h"
 #include "comm/p2p/protocol.h"
@@ -23,8 +22,8 @@ static int look(const struct bh_transfer *probe, bool blocking, struct bh_messag
     return MPI_SUCCESS;
 }
 
-static __attribute__((noinline)) int search(struct bh_comm *comm, int member, int tag,
-                                            bool blocking, struct bh_message **message)
+int bh_probe_search(struct bh_comm *comm, int member, int tag, bool blocking,
+                    struct bh_message **message)
 {
     struct bh_transfer probe;
     struct bh_blocking_wait wait = {0};
@@ -59,20 +58,4 @@ static __attribute__((noinline)) int search(struct bh_comm *comm, int member, in
             bh_message_drop(first);
     }
     return error == MPI_SUCCESS ? error : bh_request_explain(&probe.request, error);
-}
-
-static inline bool has_nothing_to_report(struct bh_comm *comm, int member, int tag)
-{
-    return bh_error_epoch == 0 && !bh_comm_is_revoked(comm) &&
-           bh_unexpected_find(comm, member, tag, false) == NULL;
-}
-
-int bh_probe(struct bh_comm *comm, int member, int tag, bool blocking, struct bh_message **message)
-{
-    *message = NULL;
-    /* Applications poll in their inner loops. */
-    if (!blocking && has_nothing_to_report(comm, member, tag) &&
-        (!bh_progress_test() || has_nothing_to_report(comm, member, tag)) && !bh_poll_miss())
-        return MPI_SUCCESS;
-    return search(comm, member, tag, blocking, message);
 }

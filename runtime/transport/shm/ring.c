@@ -265,7 +265,7 @@ static void deactivate_idle_rings(void)
     }
 }
 
-static __attribute__((noinline)) void review(void)
+static void review(void)
 {
     rings.looks_until_review = REVIEW_INTERVAL;
     if (rings.retired != NULL && bh_now() - rings.retired_at > BH_RECOVERY_TIME)
@@ -279,38 +279,66 @@ static __attribute__((noinline)) void review(void)
     deactivate_idle_rings();
 }
 
-static __attribute__((noinline)) void take_frames(struct bh_ring_reader *reader)
+static inline uint64_t active_bits(unsigned word)
 {
-    for (int taken = 1; !take_frame(reader) && taken < BURST && bh_ring_has_frame(reader); taken++)
-        continue;
+    /* Relaxed: bh_ring_has_frame orders what follows. */
+    return atomic_load_explicit(&bh_own_segment->active[word], memory_order_relaxed);
 }
 
-bool bh_ring_poll(void)
+/* Goes on from the rings of `bits` in `word` to the first with a frame. NULL if there is none. */
+static BH_INLINE struct bh_ring_reader *find_frame(unsigned *word, uint64_t *bits)
 {
-    struct bh_segment *own = bh_own_segment;
-    bool any = false;
-
-    /* Relaxed: discover reads it again, in order. */
-    if (bh_unlikely(atomic_load_explicit(&own->announcements, memory_order_relaxed) !=
-                    rings.announcements_seen))
-        discover();
-    if (bh_unlikely(--rings.looks_until_review < 0))
-        review();
-    for (unsigned word = 0; word < rings.words; word++) {
-        /* Relaxed: bh_ring_has_frame orders what follows. */
-        for (uint64_t bits = atomic_load_explicit(&own->active[word], memory_order_relaxed);
-             bits != 0; bits &= bits - 1) {
+    for (;;) {
+        for (; *bits != 0; *bits &= *bits - 1) {
             struct bh_ring_reader *reader =
-                &rings.readers[word * 64 + (unsigned)__builtin_ctzll(bits)];
+                &rings.readers[*word * 64 + (unsigned)__builtin_ctzll(*bits)];
 
             rings.looks_until_review--;
-            if (bh_ring_has_frame(reader)) {
-                any = true;
-                take_frames(reader);
-            }
+            if (bh_ring_has_frame(reader))
+                return reader;
         }
+        if (bh_likely(++*word >= rings.words))
+            return NULL;
+        *bits = active_bits(*word);
     }
-    return any;
+}
+
+/* Polls the rings from those of `bits` in `word` on. */
+static __attribute__((noinline)) bool take_frames(unsigned word, uint64_t bits)
+{
+    for (struct bh_ring_reader *reader; (reader = find_frame(&word, &bits)) != NULL;
+         bits &= bits - 1) {
+        for (int taken = 1; !take_frame(reader) && taken < BURST && bh_ring_has_frame(reader);
+             taken++)
+            continue;
+    }
+    return true;
+}
+
+static __attribute__((noinline)) bool update_and_poll(void)
+{
+    if (bh_own_segment->announcements != rings.announcements_seen)
+        discover();
+    if (rings.looks_until_review < 0)
+        review();
+    return bh_ring_poll();
+}
+
+/* It has only tail calls, so one that finds nothing saves no registers. */
+bool bh_ring_poll(void)
+{
+    unsigned word = 0;
+    uint64_t bits;
+
+    /* Relaxed: discover reads it again, in order. */
+    if (bh_unlikely(atomic_load_explicit(&bh_own_segment->announcements, memory_order_relaxed) !=
+                        rings.announcements_seen ||
+                    --rings.looks_until_review < 0))
+        return update_and_poll();
+    if (rings.words == 0)
+        return false;
+    bits = active_bits(0);
+    return find_frame(&word, &bits) != NULL && take_frames(word, bits);
 }
 
 void bh_ring_drain(struct bh_peer *peer)
