@@ -11,25 +11,21 @@
 #include <stdlib.h>
 
 /* Events come during a recovery, which this work must not slow: it starts when that is over. An
- * application that revokes and shrinks in a loop gets the longer delay, and its oldest events
- * drop. */
+ * event soon after a flush doubles the delay, so an application that revokes and shrinks in a loop
+ * gets the longest, and its oldest events drop. */
 #define DELAY (25 * BH_MILLISECOND)
-#define DELAY_WHEN_BUSY (250 * BH_MILLISECOND)
+#define LONGEST_DELAY (250 * BH_MILLISECOND)
 
 enum {
-    KEPT = 256,
-    /* A burst is so many events in one flush, or so many flushes without a pause. */
-    BURST_EVENTS = KEPT / 4,
-    BURST_FLUSHES = 8
+    KEPT = 256
 };
 
 /* No initializer may be other than zero, which would put the ring into the library's file. */
 static struct {
     pthread_mutex_t lock;
     struct event *timer; /* NULL after bh_ras_history_fini */
-    bool is_due, is_busy;
-    int64_t flushed_at;
-    int flushes_in_a_row; /* each was scheduled right after the one before */
+    bool is_due;
+    int64_t flushed_at, delay;
     struct bh_ras_event ring[KEPT];
     uint64_t ids[KEPT];
     bool to_announce[KEPT];
@@ -102,9 +98,10 @@ void bh_ras_history_schedule(void)
     pthread_mutex_lock(&history.lock);
     if (!history.is_due && history.timer != NULL) {
         history.is_due = true;
-        history.flushes_in_a_row =
-            bh_now() - history.flushed_at < DELAY ? history.flushes_in_a_row + 1 : 0;
-        bh_ras_timer_set(history.timer, history.is_busy ? DELAY_WHEN_BUSY : DELAY);
+        history.delay = bh_now() - history.flushed_at < DELAY
+                            ? BH_MIN(2 * history.delay, LONGEST_DELAY)
+                            : DELAY;
+        bh_ras_timer_set(history.timer, history.delay);
     }
     pthread_mutex_unlock(&history.lock);
 }
@@ -175,9 +172,7 @@ void bh_ras_history_flush(void)
     bh_assert_service_thread();
     pthread_mutex_lock(&history.lock);
     history.flushed_at = bh_now();
-    history.is_busy = history.recorded - history.flushed >= BURST_EVENTS ||
-                      history.flushes_in_a_row >= BURST_FLUSHES;
-    if (history.is_busy)
+    if (history.delay == LONGEST_DELAY)
         bh_trace(BH_LOG_RAS, "burst of %d events; flushes are delayed for longer",
                  history.recorded - history.flushed);
     pthread_mutex_unlock(&history.lock);
@@ -213,6 +208,7 @@ void bh_ras_history_put(struct evbuffer *out)
 void bh_ras_history_init(const struct bh_ras_event *start, void (*poll)(void),
                          bh_ras_event_sink *sink)
 {
+    history.delay = DELAY;
     history.poll = poll;
     history.watchers = sink;
     bh_ras_history_record(start, false);
@@ -226,8 +222,7 @@ void bh_ras_history_fini(void)
     pthread_mutex_lock(&history.lock);
     event_free(history.timer);
     history.timer = NULL;
-    history.is_due = history.is_busy = false;
-    history.flushes_in_a_row = 0;
+    history.is_due = false;
     history.recorded = history.flushed = 0;
     pthread_mutex_unlock(&history.lock);
 
