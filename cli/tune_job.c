@@ -97,11 +97,11 @@ static void report(enum bh_crossover crossover, size_t value)
 }
 
 /* The limit that gains most over all the sizes up to it, so that one disturbed size decides little.
- */
+ * A default beyond the largest size stays if that size still gains. */
 static void find_limit(pattern *run, enum bh_crossover crossover, size_t least, size_t most)
 {
     double gain = 0, best_gain = 0, times[2];
-    size_t best = least;
+    size_t best = least, initial = bh_crossovers[crossover];
 
     for (size_t size = 2 * least; size <= most; size *= 2) {
         compare(run, size, crossover, (size_t[]){size, size / 2}, 2, times);
@@ -111,7 +111,7 @@ static void find_limit(pattern *run, enum bh_crossover crossover, size_t least, 
             best = size;
         }
     }
-    report(crossover, best);
+    report(crossover, best == LARGEST ? BH_MAX(best, initial) : best);
 }
 
 /* The fastest for a ping-pong of `size`, among `least`, its doubles up to `most`, and perhaps 0. */
@@ -141,7 +141,10 @@ static void measure(void)
         find_best(BH_STREAMING_SIZE, LONG_MESSAGE, true, BH_STREAMING_MIN_BYTES,
                   BH_STREAMING_MIN_BYTES);
         find_best(BH_PREFETCH_SIZE, frame / 4, true, frame, frame);
+        set(BH_LONG_FRAGMENT_SIZE, 0);
         find_best(BH_FRAGMENT_SIZE, LONG_MESSAGE, false, 4 * (size_t)KIB, frame);
+        find_best(BH_LONG_FRAGMENT_SIZE, LARGEST / 2, true, 2 * bh_crossovers[BH_FRAGMENT_SIZE],
+                  frame);
     }
     find_limit(bh_oversubscribed ? exchange : ping_pong, eager, KIB, frame);
     /* Without CMA there is nothing to compare two copies with. */
@@ -150,7 +153,8 @@ static void measure(void)
     find_limit(exchange, bh_oversubscribed ? BH_OVERSUBSCRIBED_COPY_LIMIT : BH_COPY_LIMIT,
                bh_crossovers[eager], LARGEST);
     if (!bh_oversubscribed)
-        find_limit(resend, BH_RESEND_COPY_LIMIT, bh_crossovers[eager], bh_copy_limit());
+        find_limit(resend, BH_RESEND_COPY_LIMIT, bh_crossovers[eager],
+                   BH_MIN(bh_copy_limit(), LARGEST));
 }
 
 static void keep_to_first_cpu(void)

@@ -15,7 +15,11 @@
 static size_t next_fragment_size(const struct bh_transfer *transfer,
                                  const struct bh_endpoint *endpoint)
 {
-    return BH_MIN(transfer->size - transfer->moved, endpoint->fragment_size);
+    size_t size = endpoint->fragment_size;
+
+    if (transfer->size / BH_LONG_FRAGMENTS >= endpoint->long_fragment_size)
+        size = BH_MAX(size, endpoint->long_fragment_size);
+    return BH_MIN(transfer->size - transfer->moved, size);
 }
 
 /* A blocked sender with a core of its own fills in its first fragment while the CTS is under way.

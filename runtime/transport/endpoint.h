@@ -17,7 +17,9 @@
 
 enum {
     /* Polls that suffice to receive all that one peer can have queued in a ring. */
-    BH_TRANSPORT_BACKLOG_POLLS = BH_RING_CELLS
+    BH_TRANSPORT_BACKLOG_POLLS = BH_RING_CELLS,
+    /* With so many fragments the two sides copy at the same time for most of a message. */
+    BH_LONG_FRAGMENTS = 8
 };
 
 struct bh_endpoint {
@@ -25,7 +27,8 @@ struct bh_endpoint {
     void *connection;             /* that of any other transport */
     uint32_t eager_limit;         /* the largest message that is faster without a rendezvous */
     uint32_t fragment_size;       /* the payload at which a long message moves fastest */
-    uint32_t max_payload;         /* of a frame; at least both of the above */
+    uint32_t long_fragment_size;  /* if larger, that of a message of BH_LONG_FRAGMENTS or more */
+    uint32_t max_payload;         /* of a frame; at least all of the above */
     uint32_t unsolicited_limit;   /* bytes that may precede their CTS, and hold up no later frame */
     bool can_get;                 /* with bh_endpoint_get */
     bool flush_is_costly;         /* after the latest frame, it takes a system call of its own */

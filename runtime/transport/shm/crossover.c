@@ -31,9 +31,10 @@ static const struct row {
     /* A piece and its source fit in the first level together. */
     [BH_EAGER_LIMIT]                = {"eager_limit",                {1, 2},  {1, 2}, 0},
     [BH_FRAGMENT_SIZE]              = {"fragment_size",              {1, 2},  {1, 2}, KIB},
-    /* A second copy is cheap while source, copy and target all stay in the second. */
-    [BH_COPY_LIMIT]                 = {"copy_limit",                 {2, 3},  {2, 2}, 0},
-    [BH_RESEND_COPY_LIMIT]          = {"resend_copy_limit",          {1, 2},  {2, 2}, KIB},
+    [BH_LONG_FRAGMENT_SIZE]         = {"long_fragment_size",         {0, 1},  {2, 16}, 0},
+    /* A second copy is cheap while source, copy and target all stay in a cache. */
+    [BH_COPY_LIMIT]                 = {"copy_limit",                 {2, 3},  {3, 2}, 0},
+    [BH_RESEND_COPY_LIMIT]          = {"resend_copy_limit",          {1, 2},  {3, 2}, KIB},
     [BH_PREFETCH_SIZE]              = {"prefetch_size",              {2, 16}, {0, 1}, 0},
     /* A larger ring pushes the program's data out of the second level. */
     [BH_RING_LIMIT]                 = {"ring_limit",                 {2, 2},  {0, 1}, 0},
@@ -48,11 +49,12 @@ const char *bh_crossover_name(enum bh_crossover crossover)
     return table[crossover].name;
 }
 
-void bh_crossovers_derive(size_t level1, size_t level2, bool is_amd)
+void bh_crossovers_derive(size_t level1, size_t level2, size_t level3, bool is_amd)
 {
-    const size_t caches[] = {0, level1 >= USUAL_LEVEL1 / 4 ? level1 : USUAL_LEVEL1,
-                             level2 >= USUAL_LEVEL1 ? level2 : USUAL_LEVEL2};
+    size_t caches[] = {0, level1 >= USUAL_LEVEL1 / 4 ? level1 : USUAL_LEVEL1,
+                       level2 >= USUAL_LEVEL1 ? level2 : USUAL_LEVEL2, level3};
 
+    caches[3] = BH_MAX(caches[3], caches[2]);
     for (int i = 0; i < BH_CROSSOVERS; i++) {
         const struct share *share = is_amd ? &table[i].amd : &table[i].usual;
         size_t size = caches[share->level] / (size_t)share->divisor;
@@ -141,6 +143,7 @@ int bh_crossovers_load(void)
 #endif
     /* hwloc knows them too, but takes milliseconds to load. */
     bh_crossovers_derive(cache_size(_SC_LEVEL1_DCACHE_SIZE), cache_size(_SC_LEVEL2_CACHE_SIZE),
+                         cache_size(_SC_LEVEL3_CACHE_SIZE) / (size_t)BH_MAX(bh_job.node_size, 1),
                          is_amd);
     return bh_settings.tuning != NULL ? bh_crossovers_read(bh_settings.tuning) : MPI_SUCCESS;
 }

@@ -10,6 +10,8 @@ enum bh_crossover {
     /* The largest eager message, where a rendezvous would let both sides copy at once. */
     BH_EAGER_LIMIT,
     BH_FRAGMENT_SIZE,
+    /* For a message of BH_LONG_FRAGMENTS times that, if it is larger. */
+    BH_LONG_FRAGMENT_SIZE,
     /* Where they cannot: the largest message that is faster copied twice than read by CMA. */
     BH_COPY_LIMIT,
     /* The same for data that has not changed since the receiver read it, and is in its cache. */
@@ -32,8 +34,8 @@ extern size_t bh_crossovers[BH_CROSSOVERS] BH_HIDDEN;
 /* Its key in the file. */
 const char *bh_crossover_name(enum bh_crossover crossover);
 
-/* For a core with these caches, of which an unknown one is 0. */
-void bh_crossovers_derive(size_t level1, size_t level2, bool is_amd);
+/* For a core with these caches, of which an unknown one is 0. `level3` is this rank's share. */
+void bh_crossovers_derive(size_t level1, size_t level2, size_t level3, bool is_amd);
 
 /* Lines of `key = size`, and comments. An error has a message, and changes nothing. */
 int bh_crossovers_read(const char *path);

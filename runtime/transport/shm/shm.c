@@ -61,6 +61,9 @@ void bh_shm_set_limits(struct bh_endpoint *endpoint)
     endpoint->max_payload = BH_MIN(span / 4, MAX_PAYLOAD);
     endpoint->eager_limit = (uint32_t)BH_MIN(endpoint->max_payload, eager);
     endpoint->fragment_size = (uint32_t)BH_MIN(endpoint->max_payload, fragment) & -BH_CACHE_LINE;
+    endpoint->long_fragment_size =
+        (uint32_t)BH_MIN(endpoint->max_payload, bh_crossovers[BH_LONG_FRAGMENT_SIZE]) &
+        -BH_CACHE_LINE;
 }
 
 static bool shm_connect(struct bh_endpoint *endpoint)

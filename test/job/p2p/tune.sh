@@ -9,7 +9,8 @@ grep -q '^oversubscribed_eager_limit = [0-9]*K$' "$file"
 "$1" run -n 2 "$2" sender_is_absent
 printf 'resend_copy_limit = 16K\ncopy_limit = 64K\n' >"$file"
 "$1" run -n 2 "$2" resent_buffer_arrives_as_it_is
-for keys in 'ring_limit = 1\nstreaming_size = 1' 'ring_limit = 0\nstreaming_size = 0'; do
+for keys in 'ring_limit = 1\nstreaming_size = 1\nlong_fragment_size = 1G' \
+    'ring_limit = 0\nstreaming_size = 0'; do
     printf '%b\n' "$keys" >"$file"
     "$1" run -n 2 "$2" sender_is_absent
 done

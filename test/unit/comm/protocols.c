@@ -94,6 +94,33 @@ static void rendezvous_sends_what_the_cts_asks_for(void)
     EXPECT(has_ended_with(&send, MPI_SUCCESS) && mock_take(bh_peer_at(1)) == NULL);
 }
 
+/* Returns the size of the first fragment. */
+static size_t send_in_fragments(size_t size)
+{
+    struct bh_transfer send;
+    size_t first;
+
+    start_send(&send, pattern, size, 1, 0);
+    inject_cts(1, expect_rts(1), size);
+    first = expect_frame(1, BH_FRAME_DATA)->frame.size;
+    for (size_t offset = first; offset < size;)
+        offset += expect_frame(1, BH_FRAME_DATA)->frame.size;
+    EXPECT(has_ended_with(&send, MPI_SUCCESS));
+    return first;
+}
+
+static void only_a_long_message_has_long_fragments(void)
+{
+    struct bh_endpoint *endpoint = bh_endpoint_to(bh_peer_at(1));
+    size_t longer = endpoint->long_fragment_size = LONG / BH_LONG_FRAGMENTS;
+
+    endpoint->fragment_size = 4;
+    EXPECT(send_in_fragments(BH_LONG_FRAGMENTS * longer) == longer);
+    EXPECT(send_in_fragments(BH_LONG_FRAGMENTS * longer - 1) == 4);
+    endpoint->long_fragment_size = 2;
+    EXPECT(send_in_fragments(LONG) == 4);
+}
+
 static void sender_without_credit_uses_the_rendezvous(void)
 {
     struct bh_transfer sends[3];
@@ -358,6 +385,7 @@ int main(void)
         sender_without_credit_uses_the_rendezvous, truncated_rendezvous_stays_within_the_buffer,
         only_unchanged_data_to_the_same_rank_is_a_resend, cancel_needs_the_receivers_ack,
         get_counts_only_in_its_epoch, revoke_ends_every_stage_and_late_frames_touch_nothing,
+        only_a_long_message_has_long_fragments,
         sender_goes_on_after_unsolicited_data_if_that_is_taken,
         unsolicited_data_reaches_its_receive_whenever_that_begins,
         unsolicited_data_of_a_dropped_rts_reaches_no_other_receive,

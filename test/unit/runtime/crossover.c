@@ -28,15 +28,19 @@ static void expect_refusal(const char *text, const char *reason)
 
 static void crossovers_follow_the_caches_and_the_file(void)
 {
-    bh_crossovers_derive(48 << 10, 1280 << 10, false);
+    bh_crossovers_derive(48 << 10, 1280 << 10, 16 << 20, false);
     EXPECT(bh_crossovers[BH_EAGER_LIMIT] == 16 << 10 && bh_crossovers[BH_COPY_LIMIT] == 256 << 10);
     EXPECT(bh_crossovers[BH_PREFETCH_SIZE] == 64 << 10);
     EXPECT(bh_crossovers[BH_RING_LIMIT] == 512 << 10 && bh_crossovers[BH_STREAMING_SIZE] == 0);
-    bh_crossovers_derive(64 << 10, 512 << 10, true);
+    EXPECT(bh_crossovers[BH_LONG_FRAGMENT_SIZE] == 0);
+    bh_crossovers_derive(48 << 10, 1 << 20, 12 << 20, true);
+    EXPECT(bh_crossovers[BH_COPY_LIMIT] == 4 << 20 &&
+           bh_crossovers[BH_LONG_FRAGMENT_SIZE] == 64 << 10);
+    bh_crossovers_derive(64 << 10, 512 << 10, 128 << 10, true);
     EXPECT(bh_crossovers[BH_EAGER_LIMIT] == 32 << 10 && bh_crossovers[BH_COPY_LIMIT] == 256 << 10);
     EXPECT(bh_crossovers[BH_PREFETCH_SIZE] == 0);
     EXPECT(bh_crossovers[BH_RING_LIMIT] == 0 && bh_crossovers[BH_STREAMING_SIZE] == 8 << 10);
-    bh_crossovers_derive(0, 0, false);
+    bh_crossovers_derive(0, 0, 0, false);
     EXPECT(read_text("") == MPI_SUCCESS && bh_crossovers[BH_FRAGMENT_SIZE] == 16 << 10);
     EXPECT(
         read_text("\xef\xbb\xbf# measured\r\n\r\n\tEager_Limit=8k # small\r\ncopy_limit = 1.5M ") ==
