@@ -58,12 +58,19 @@ static BH_INLINE struct bh_ring_reader *bh_receive_peek(struct bh_comm *comm, si
     struct bh_ring_reader *reader;
     const struct bh_frame *frame;
 
-    if (member < 0 || !bh_list_is_empty(&bh_transfers.in_progress) ||
+    if (member == MPI_PROC_NULL || !bh_list_is_empty(&bh_transfers.in_progress) ||
         !bh_list_is_empty(&comm->unexpected) || bh_comm_is_revoked(comm) || bh_gpu_is_possible())
         return NULL;
-    reader = bh_comm_peer(comm, member)->ring_reader;
-    if (reader == NULL || !bh_wait_for_frame(reader))
-        return NULL;
+    if (bh_unlikely(member == MPI_ANY_SOURCE)) {
+        reader = bh_wait_for_any_frame();
+        if (reader == NULL)
+            return NULL;
+        member = bh_match_bits_member(reader->next->frame.match_bits);
+    } else {
+        reader = bh_comm_peer(comm, member)->ring_reader;
+        if (reader == NULL || !bh_wait_for_frame(reader))
+            return NULL;
+    }
     frame = &reader->next->frame;
     if (collective != NULL)
         tag = collective->tag;
@@ -98,7 +105,7 @@ static BH_INLINE bool bh_receive_try(struct bh_comm *comm, const struct bh_buffe
     frame = &reader->next->frame;
     bh_payload_unpack(buffer, 0, bh_ring_next_payload(reader), frame->size);
     if (status != MPI_STATUS_IGNORE)
-        bh_status_export(&(struct bh_status){.source = member,
+        bh_status_export(&(struct bh_status){.source = bh_match_bits_member(frame->match_bits),
                                              .tag = bh_match_bits_tag(frame->match_bits),
                                              .size = frame->size},
                          status);

@@ -136,16 +136,21 @@ extern struct bh_frame_wait {
 } bh_frame_wait BH_HIDDEN;
 bool bh_yield_for_frame(const struct bh_ring_reader *reader);
 
-/* Whether the ring has a frame, after looking at it alone: for a microsecond or two if this rank
- * has a core, and else between a few yields. False now and then in any case, so that the caller's
- * next wait polls all else. */
-static BH_INLINE bool bh_wait_for_frame(const struct bh_ring_reader *reader)
+static inline bool bh_round_is_due(void)
 {
     enum {
         CALLS_BETWEEN_ROUNDS = 32
     };
 
-    if (bh_unlikely(++bh_frame_wait.calls % CALLS_BETWEEN_ROUNDS == 0))
+    return bh_unlikely(++bh_frame_wait.calls % CALLS_BETWEEN_ROUNDS == 0);
+}
+
+/* Whether the ring has a frame, after looking at it alone: for a microsecond or two if this rank
+ * has a core, and else between a few yields. False now and then in any case, so that the caller's
+ * next wait polls all else. */
+static BH_INLINE bool bh_wait_for_frame(const struct bh_ring_reader *reader)
+{
+    if (bh_round_is_due())
         return false;
     for (unsigned spins = bh_frame_wait.spins; !bh_ring_has_frame(reader); spins--) {
         if (spins == 0)
@@ -155,6 +160,9 @@ static BH_INLINE bool bh_wait_for_frame(const struct bh_ring_reader *reader)
     }
     return true;
 }
+
+/* The same for any ring. Returns the one that has a frame, or NULL. */
+struct bh_ring_reader *bh_wait_for_any_frame(void);
 
 /* Chooses how to wait, once the peers are known. */
 void bh_progress_init(int ranks_per_core);

@@ -72,6 +72,19 @@ bool bh_yield_for_frame(const struct bh_ring_reader *reader)
     return false;
 }
 
+struct bh_ring_reader *bh_wait_for_any_frame(void)
+{
+    unsigned spins = bh_transport_poll_network == NULL ? bh_frame_wait.spins : 0;
+    struct bh_ring_reader *reader;
+
+    if (bh_round_is_due())
+        return NULL;
+    while ((reader = bh_ring_find_frame()) == NULL && spins-- > 0)
+        if (!bh_transport_prefetch())
+            bh_cpu_relax();
+    return reader;
+}
+
 static void yield(void)
 {
     struct bh_lock_hold hold;

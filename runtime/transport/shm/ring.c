@@ -303,6 +303,11 @@ static BH_INLINE struct bh_ring_reader *find_frame(unsigned *word, uint64_t *bit
     }
 }
 
+struct bh_ring_reader *bh_ring_find_frame(void)
+{
+    return rings.words == 0 ? NULL : find_frame(&(unsigned){0}, &(uint64_t){active_bits(0)});
+}
+
 /* Polls the rings from those of `bits` in `word` on. */
 static __attribute__((noinline)) bool take_frames(unsigned word, uint64_t bits)
 {

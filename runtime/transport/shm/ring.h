@@ -186,6 +186,9 @@ static inline void bh_ring_pop(struct bh_ring_reader *reader)
 /* Delivers frames from the active rings; returns whether there were any. */
 bool bh_ring_poll(void);
 
+/* The first active ring that has a frame, or NULL. */
+struct bh_ring_reader *bh_ring_find_frame(void);
+
 /* Looks at every ring, and makes those active that hold a frame. Returns whether any does. */
 bool bh_ring_wake_all(void);
 

@@ -16,12 +16,14 @@ static void send_right(int value, int tag, MPI_Comm comm)
     CHECK_OK(MPI_Send(&value, 1, MPI_INT, right(), tag, comm));
 }
 
+/* One in three is a wildcard, which only that rank's messages match. */
 static int receive_left(int tag, int expected_tag, MPI_Comm comm)
 {
+    static int calls;
+    int source = calls++ % 3 == 0 ? MPI_ANY_SOURCE : left(), value = -1;
     MPI_Status status;
-    int value = -1;
 
-    CHECK_OK(MPI_Recv(&value, 1, MPI_INT, left(), tag, comm, &status));
+    CHECK_OK(MPI_Recv(&value, 1, MPI_INT, source, tag, comm, &status));
     CHECK_STATUS(status, left(), expected_tag, sizeof value);
     return value;
 }
@@ -75,6 +77,26 @@ static void an_earlier_receive_goes_first(void)
     }
 }
 
+static void wildcard_reports_each_sender(void)
+{
+    int *counts = test_alloc((size_t)test_size * sizeof *counts);
+
+    memset(counts, 0, (size_t)test_size * sizeof *counts);
+    barrier();
+    for (int round = 0; test_rank > 0 && round < ROUNDS; round++)
+        CHECK_OK(MPI_Send((int[]){test_rank, round}, 2, MPI_INT, 0, round, test_comm));
+    for (int i = 0; test_rank == 0 && i < ROUNDS * (test_size - 1); i++) {
+        MPI_Status status;
+        int in[2];
+
+        CHECK_OK(MPI_Recv(in, 2, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, test_comm, &status));
+        CHECK_STATUS(status, in[0], in[1], sizeof in);
+        CHECK_EQ(in[1], counts[in[0]]++);
+    }
+    barrier();
+    free(counts);
+}
+
 static void a_long_message_is_truncated(void)
 {
     for (int round = 0; round < ROUNDS; round++) {
@@ -121,6 +143,7 @@ static const struct test_case cases[] = {
     TEST_CASE(other_messages_are_passed_over),
     TEST_CASE(any_tag_takes_no_message_of_a_collective),
     TEST_CASE(an_earlier_receive_goes_first),
+    TEST_CASE(wildcard_reports_each_sender),
     TEST_CASE(a_long_message_is_truncated),
     TEST_CASE(a_killed_sender_leaves_only_whole_messages),
 };
