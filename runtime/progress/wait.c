@@ -2,6 +2,7 @@
  * runtime/progress/progress.h. */
 #include "runtime/progress/wait.h"
 
+#include "runtime/proc/failure.h"
 #include "runtime/progress/progress.h"
 #include "runtime/transport/endpoint.h"
 #include "runtime/util/futex.h"
@@ -16,6 +17,9 @@ enum {
     SPIN_ROUNDS = 1000,
     ROUNDS_BETWEEN_CHECKS = 64,
     YIELDS_FOR_FRAME = 4,
+    YIELDS_IN_RECOVERY = 4,
+    /* With more ranks to a core, waking them all costs more than sleeping gains. */
+    MOST_SLEEPERS_PER_CORE = 8,
     /* Between two renewals, shared by the ranks of a core. */
     TIMED_YIELDS_PER_CORE = 2048
 };
@@ -33,7 +37,17 @@ static struct {
     int64_t yield_time;
     unsigned idle_tests; /* calls of bh_progress_test in a row that found nothing */
     atomic_int timed_yields;
+    bool sleeps_in_recovery;
+    int64_t recovery_end; /* 0 once that has passed */
 } waiting;
+
+/* The dead rank's exit holds a core for most of a millisecond. The ranks that are queued behind it
+ * move to another only if that falls idle, which yielding prevents. */
+static void on_failure(struct bh_peer *peer)
+{
+    if (waiting.sleeps_in_recovery && bh_peer_is_on_this_node(peer))
+        waiting.recovery_end = bh_now() + BH_RECOVERY_TIME;
+}
 
 void bh_progress_init(int ranks_per_core)
 {
@@ -41,6 +55,8 @@ void bh_progress_init(int ranks_per_core)
 
     bh_oversubscribed = oversubscribed;
     waiting.timed_yields = oversubscribed ? TIMED_YIELDS_PER_CORE / ranks_per_core : 0;
+    waiting.sleeps_in_recovery =
+        automatic && oversubscribed && ranks_per_core <= MOST_SLEEPERS_PER_CORE;
     if (automatic) {
         waiting.spin_rounds = oversubscribed ? 0 : SPIN_ROUNDS;
         waiting.first_yields = oversubscribed ? BH_FIRST_YIELDS : 0;
@@ -51,6 +67,7 @@ void bh_progress_init(int ranks_per_core)
     }
     bh_frame_wait.spins = BH_MIN(waiting.spin_rounds, ROUNDS_BETWEEN_CHECKS);
     bh_frame_wait.yields = BH_MIN(waiting.first_yields, YIELDS_FOR_FRAME);
+    bh_failure_on_processed(on_failure);
 }
 
 void bh_progress_renew_timed_yields(void)
@@ -154,7 +171,9 @@ static __attribute__((noinline)) void idle(struct bh_waiter *waiter)
         waiter->idle_since = now;
     if (bh_wakeup_pending || (waiter->idle_rounds < waiting.spin_rounds && !bh_lock_is_wanted()))
         return;
-    if (now - waiter->idle_since < waiting.yield_time)
+    if (now >= waiting.recovery_end)
+        waiting.recovery_end = 0;
+    if (now - waiter->idle_since < waiting.yield_time && waiting.recovery_end == 0)
         yield();
     else if (sleep_unless_busy(waiter))
         *waiter = (struct bh_waiter){0};
@@ -172,7 +191,8 @@ void bh_wait_step(struct bh_waiter *waiter)
         /* A poll of the network is pause enough. */
         if (!bh_transport_prefetch() && bh_transport_poll_network == NULL)
             bh_cpu_relax();
-    } else if (waiter->idle_rounds <= waiting.first_yields) {
+    } else if (waiter->idle_rounds <=
+               (waiting.recovery_end == 0 ? waiting.first_yields : YIELDS_IN_RECOVERY)) {
         yield();
     } else {
         idle(waiter);
