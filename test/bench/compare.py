@@ -13,6 +13,7 @@ from dataclasses import replace
 from fnmatch import fnmatch
 from importlib.util import find_spec
 from pathlib import Path
+from random import Random
 
 from machine import CLUSTER, Machine
 from plan import BASELINE, OURS, PEERS, SETUPS, Setup
@@ -51,7 +52,9 @@ def run_setup(machine: Machine, setup: Setup, rounds: int) -> Results:
     for number in range(rounds):
         first = number % len(libraries)
         order = libraries[first:] + libraries[:first]
-        values = machine.measure(order, setup)
+        # A row depends on those before it, as through the state of a TCP connection.
+        rows = Random(number).sample(setup.rows, len(setup.rows))
+        values = machine.measure(order, replace(setup, rows=rows))
         if setup.name == "pair":
             values[FLOOR] = machine.floors(setup.rows)
         results.rounds.append(values)
