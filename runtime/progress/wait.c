@@ -116,13 +116,18 @@ static void yield(void)
     bh_lock_resume(hold);
 }
 
+static inline void wake_threads(void)
+{
+    if (bh_unlikely(bh_threaded))
+        bh_doorbell_ring_if_sleeping(bh_own_doorbell);
+}
+
 /* One round of progress that also wakes this rank's other threads if it got anything done. */
 static inline bool advance(void)
 {
     if (!bh_progress())
         return false;
-    if (bh_unlikely(bh_threaded))
-        bh_doorbell_ring_if_sleeping(bh_own_doorbell);
+    wake_threads();
     return true;
 }
 
@@ -207,16 +212,17 @@ static __attribute__((noinline)) void give_way(void)
     yield();
 }
 
-bool bh_progress_test(void)
+bool bh_test_go_on(void)
 {
-    int rounds = 0;
+    wake_threads();
+    for (int rounds = 1; rounds < BH_TRANSPORT_BACKLOG_POLLS && advance(); rounds++)
+        continue;
+    waiting.idle_tests = 0;
+    return true;
+}
 
-    while (rounds < BH_TRANSPORT_BACKLOG_POLLS && advance())
-        rounds++;
-    if (rounds > 0) {
-        waiting.idle_tests = 0;
-        return true;
-    }
+bool bh_test_idle(void)
+{
     if (bh_likely(waiting.idle_tests++ < waiting.spin_rounds) &&
         !(bh_unlikely(bh_threaded) && bh_lock_is_wanted()))
         return false;

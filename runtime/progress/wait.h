@@ -12,6 +12,10 @@
 /* Less than that while some work is pending that no event will announce, as room in a full ring. */
 int64_t bh_progress_longest_sleep(void);
 
+/* The rest of bh_progress_test, after a first round that got something done, or did not. */
+bool bh_test_go_on(void);
+bool bh_test_idle(void);
+
 /* Drops the posts that never ran. */
 void bh_progress_fini(void);
 
