@@ -17,7 +17,7 @@ check_format() {
 }
 
 check_layers() {
-    ninja -C build cli/bulkhead >/dev/null && scripts/layers.py build
+    ninja -C build >/dev/null && scripts/layers.py build
 }
 
 check_shell() {
