@@ -97,7 +97,7 @@ static void report(enum bh_crossover crossover, size_t value)
 }
 
 /* The limit that gains most over all the sizes up to it, so that one disturbed size decides little.
- * A default beyond the largest size stays if that size still gains. */
+ * A default beyond the largest size depends on the job, and is left to it if that size gains. */
 static void find_limit(pattern *run, enum bh_crossover crossover, size_t least, size_t most)
 {
     double gain = 0, best_gain = 0, times[2];
@@ -111,7 +111,12 @@ static void find_limit(pattern *run, enum bh_crossover crossover, size_t least, 
             best = size;
         }
     }
-    report(crossover, best == LARGEST ? BH_MAX(best, initial) : best);
+    set(crossover, initial);
+    if (best < LARGEST || initial <= best)
+        report(crossover, best);
+    else if (job.rank == 0)
+        printf("# %s keeps its default: two copies were faster up to %zuK\n",
+               bh_crossover_name(crossover), best / KIB);
 }
 
 /* The fastest for a ping-pong of `size`, among `least`, its doubles up to `most`, and perhaps 0. */

@@ -1,6 +1,7 @@
 #include "runtime/transport/shm/crossover.h"
 
 #include "runtime/util/log.h"
+#include "runtime/util/procfs.h"
 #include "runtime/util/settings.h"
 
 #include <errno.h>
@@ -134,6 +135,18 @@ static size_t cache_size(int name)
     return (size_t)BH_MAX(size, 0);
 }
 
+/* sysconf gives the sum over the package, even in a virtual machine that has one core of it. */
+static size_t level3_size(void)
+{
+    char text[32];
+    int64_t size;
+
+    if (bh_procfs_read(text, sizeof text, "/sys/devices/system/cpu/cpu0/cache/index3/size") <= 0 ||
+        !bh_parse_size(trim(text), &size))
+        return 0;
+    return (size_t)size;
+}
+
 int bh_crossovers_load(void)
 {
     bool is_amd = false;
@@ -143,7 +156,6 @@ int bh_crossovers_load(void)
 #endif
     /* hwloc knows them too, but takes milliseconds to load. */
     bh_crossovers_derive(cache_size(_SC_LEVEL1_DCACHE_SIZE), cache_size(_SC_LEVEL2_CACHE_SIZE),
-                         cache_size(_SC_LEVEL3_CACHE_SIZE) / (size_t)BH_MAX(bh_job.node_size, 1),
-                         is_amd);
+                         level3_size() / (size_t)BH_MAX(bh_job.node_size, 1), is_amd);
     return bh_settings.tuning != NULL ? bh_crossovers_read(bh_settings.tuning) : MPI_SUCCESS;
 }

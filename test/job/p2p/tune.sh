@@ -6,6 +6,8 @@ trap 'rm -f "$file"' EXIT
 export BULKHEAD_TUNING="$file"
 "$1" tune "$file"
 grep -q '^oversubscribed_eager_limit = [0-9]*K$' "$file"
+# No key goes beyond what was measured.
+awk '!/^#/ && $3 + 0 > 2048 { exit 1 }' "$file"
 "$1" run -n 2 "$2" sender_is_absent
 printf 'resend_copy_limit = 16K\ncopy_limit = 64K\n' >"$file"
 "$1" run -n 2 "$2" resent_buffer_arrives_as_it_is
