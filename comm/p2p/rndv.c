@@ -10,6 +10,9 @@
 #include "runtime/util/settings.h"
 #include "runtime/util/trace.h"
 
+/* What a receiver may have to keep of the unsolicited data of a whole job. */
+static const size_t UNSOLICITED_BUDGET = 64 << 20;
+
 /* The sender */
 
 static size_t next_fragment_size(const struct bh_transfer *transfer,
@@ -106,6 +109,7 @@ static void send_unsolicited(struct bh_transfer *transfer, struct bh_send_queue 
     struct bh_endpoint *endpoint = queue->endpoint;
     size_t limit = BH_MIN(endpoint->unsolicited_limit, (size_t)bh_settings.credit_limit);
 
+    limit = BH_MIN(limit, UNSOLICITED_BUDGET / (size_t)bh_job.size);
     transfer->release = release_unsolicited;
     transfer->peer_id = 0;
     while (transfer->moved < transfer->size &&

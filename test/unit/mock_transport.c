@@ -25,7 +25,8 @@ static struct mock {
     struct mock_options options;
     struct bh_transport_callbacks callbacks;
     struct connection *connections; /* by rank */
-    struct mock_frame *reserved;    /* of the exact size, so that a sanitizer sees an overrun */
+    int ranks;
+    struct mock_frame *reserved; /* of the exact size, so that a sanitizer sees an overrun */
     uint64_t random, polls;
     bool has_refused; /* since mock_settle last looked */
 } mock;
@@ -244,7 +245,7 @@ static bool mock_poll(void)
     bool any = false;
 
     mock.polls++;
-    for (int rank = 0; rank < bh_job.size; rank++)
+    for (int rank = 0; rank < mock.ranks; rank++)
         any |= poll_peer(bh_peer_at(rank));
     return any;
 }
@@ -252,7 +253,7 @@ static bool mock_poll(void)
 /* Only polls make time pass, so there is no sleeping while a frame is under way. */
 static bool mock_arm(void)
 {
-    for (int rank = 0; rank < bh_job.size; rank++) {
+    for (int rank = 0; rank < mock.ranks; rank++) {
         const struct connection *connection = &mock.connections[rank];
 
         if (connection->incoming.first != NULL || connection->broken != connection->reported ||
@@ -279,7 +280,7 @@ static void mock_drain(struct bh_peer *peer)
 
 static void mock_fini(void)
 {
-    for (int rank = 0; rank < bh_job.size; rank++) {
+    for (int rank = 0; rank < mock.ranks; rank++) {
         clear(&mock.connections[rank].incoming);
         clear(&mock.connections[rank].outgoing);
         clear(&mock.connections[rank].arrived);
@@ -327,6 +328,7 @@ void mock_transport_open(const struct mock_options *options,
 
     bh_check(mock.connections == NULL);
     mock = (struct mock){*options, *callbacks, .random = options->seed};
-    mock.connections = bh_alloc((size_t)bh_job.size * sizeof *mock.connections);
+    mock.ranks = bh_job.size;
+    mock.connections = bh_alloc((size_t)mock.ranks * sizeof *mock.connections);
     bh_transport_add(&ops);
 }

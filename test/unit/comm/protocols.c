@@ -244,6 +244,21 @@ static void sender_goes_on_after_unsolicited_data_if_that_is_taken(void)
 }
 
 /* The receive begins before the RTS, or after `stashed` bytes. */
+static void a_huge_job_sends_no_unsolicited_data(void)
+{
+    struct bh_transfer send;
+    uint64_t id;
+
+    bh_endpoint_to(bh_peer_at(1))->unsolicited_limit = LONG;
+    bh_job.size = 1 << 21;
+    start_send(&send, pattern, LONG, 1, 0);
+    id = expect_rts(1);
+    bh_job.size = RANKS;
+    EXPECT(take_fragments(1, BH_FRAME_UNSOLICITED, 0) == 0);
+    inject_cts(1, id, LONG);
+    EXPECT(take_fragments(1, BH_FRAME_DATA, 0) == LONG && has_ended_with(&send, MPI_SUCCESS));
+}
+
 static void receive_unsolicited(size_t capacity, size_t unsolicited, int stashed)
 {
     struct bh_transfer receive;
@@ -387,6 +402,7 @@ int main(void)
         get_counts_only_in_its_epoch, revoke_ends_every_stage_and_late_frames_touch_nothing,
         only_a_long_message_has_long_fragments,
         sender_goes_on_after_unsolicited_data_if_that_is_taken,
+        a_huge_job_sends_no_unsolicited_data,
         unsolicited_data_reaches_its_receive_whenever_that_begins,
         unsolicited_data_of_a_dropped_rts_reaches_no_other_receive,
         /* A failure cannot be undone, so these come last, and run once. */
