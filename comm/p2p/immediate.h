@@ -72,6 +72,8 @@ static BH_INLINE struct bh_ring_reader *bh_receive_peek(struct bh_comm *comm, si
             return NULL;
     }
     frame = &reader->next->frame;
+    if (reader->peer->endpoint != NULL)
+        bh_ring_claim_reply(&reader->peer->endpoint->writer, frame->size);
     if (collective != NULL)
         tag = collective->tag;
     else if (tag == MPI_ANY_TAG)

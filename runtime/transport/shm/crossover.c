@@ -11,14 +11,20 @@
 #include <strings.h>
 #include <unistd.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 enum {
     KIB = 1024,
     LONGEST_LINE = 1024,
     USUAL_LEVEL1 = 32 * KIB,
-    USUAL_LEVEL2 = 1024 * KIB
+    USUAL_LEVEL2 = 1024 * KIB,
+    ZEN5_FAMILY = 0x1a
 };
 
 size_t bh_crossovers[BH_CROSSOVERS];
+bool bh_claims_replies;
 
 /* Each is a share of a core's cache, rounded down to a power of two. AMD processors have shares of
  * their own: CMA is slower there, prefetches make 4 to 64 KiB take half as long again, and a line
@@ -152,7 +158,12 @@ int bh_crossovers_load(void)
     bool is_amd = false;
 
 #if defined(__x86_64__)
+    unsigned signature = 0, unused;
+
     is_amd = __builtin_cpu_is("amd");
+    __get_cpuid(1, &signature, &unused, &unused, &unused);
+    /* The family is the sum of two fields. */
+    bh_claims_replies = is_amd && (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= ZEN5_FAMILY;
 #endif
     /* hwloc knows them too, but takes milliseconds to load. */
     bh_crossovers_derive(cache_size(_SC_LEVEL1_DCACHE_SIZE), cache_size(_SC_LEVEL2_CACHE_SIZE),

@@ -31,6 +31,9 @@ enum bh_crossover {
 /* In bytes. */
 extern size_t bh_crossovers[BH_CROSSOVERS] BH_HIDDEN;
 
+/* Whether this processor is faster with bh_ring_claim_reply than with bh_ring_claim_cells. */
+extern bool bh_claims_replies BH_HIDDEN;
+
 /* Its key in the file. */
 const char *bh_crossover_name(enum bh_crossover crossover);
 

@@ -88,6 +88,7 @@ bool bh_ring_open(struct bh_ring_writer *writer, struct bh_peer *peer)
     bh_assert((writer->capacity & (writer->capacity - 1)) == 0);
     bh_list_init(&writer->prefetch_link);
     writer->reset_interval = bh_oversubscribed ? OVERSUBSCRIBED_RESET_INTERVAL : writer->capacity;
+    writer->claims_replies = !bh_oversubscribed && bh_claims_replies;
     writer->ring = bh_segment_map_slot(fd, slot, ring_size(writer->capacity));
     close(fd);
     segment->writers[slot] = bh_self->id + 1;

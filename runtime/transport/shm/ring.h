@@ -43,6 +43,7 @@ struct bh_ring_writer {
     uint32_t frames, bytes_end;
     uint32_t frames_taken, bytes_taken; /* as last read from the ring */
     uint32_t prefetched_end;            /* see bh_ring_prefetch */
+    bool claims_replies;                /* one at a time, in place of bh_ring_claim_cells */
     struct bh_list prefetch_link;
 };
 
@@ -123,6 +124,21 @@ bool bh_ring_prefetch(void);
  * overlap. A prefetch does not take a line that both caches hold, on AMD processors. */
 void bh_ring_claim_cells(struct bh_ring_writer *writer);
 
+/* For a frame of `size` that has just come from this ring's reader: takes the cell for a reply of
+ * that size, so that the miss overlaps the work until the reply is written. */
+static BH_INLINE void bh_ring_claim_reply(struct bh_ring_writer *writer, size_t size)
+{
+    struct bh_cell *cell;
+
+    if (!writer->claims_replies || size > BH_RING_INLINE ||
+        writer->frames - writer->frames_taken == BH_RING_CELLS)
+        return;
+    cell = &writer->ring->cells[writer->frames % BH_RING_CELLS];
+    cell->bytes_end = 0;
+    if (offsetof(struct bh_cell, payload) + size > BH_CACHE_LINE)
+        cell->payload[BH_RING_INLINE - 1] = 0;
+}
+
 static BH_INLINE void bh_ring_commit(struct bh_ring_writer *writer, const struct bh_frame *frame)
 {
     struct bh_cell *cell = &writer->ring->cells[writer->frames % BH_RING_CELLS];
@@ -144,7 +160,7 @@ static BH_INLINE void bh_ring_commit(struct bh_ring_writer *writer, const struct
     /* Prefetches the cell after the next one: the reader may be polling the next. */
     bh_prefetch_to_write(&writer->ring->cells[(writer->frames + 1) % BH_RING_CELLS]);
     bh_doorbell_ring_if_sleeping(&writer->segment->doorbell);
-    if (bh_unlikely(writer->frames % BH_RING_CLAIMED_CELLS == 0))
+    if (bh_unlikely(writer->frames % BH_RING_CLAIMED_CELLS == 0) && !writer->claims_replies)
         bh_ring_claim_cells(writer);
     if (frame->size > BH_RING_INLINE && bh_list_is_empty(&writer->prefetch_link))
         bh_list_append(&bh_rings_to_prefetch, &writer->prefetch_link);
@@ -178,6 +194,8 @@ static inline void bh_ring_pop(struct bh_ring_reader *reader)
 {
     uint32_t end = reader->next->bytes_end, frames = ++reader->frames;
 
+    /* A processor fetches further ahead in a stream of cells if it sees no gaps in it. */
+    __builtin_prefetch((const char *)reader->next + BH_CACHE_LINE);
     reader->next = &reader->ring->cells[frames % BH_RING_CELLS];
     /* Pairs with the writer's acquire. */
     atomic_store_explicit(&reader->ring->taken, (uint64_t)frames << 32 | end, memory_order_release);

@@ -25,8 +25,10 @@ static uint32_t draw(uint32_t below)
 static void write_frame(void)
 {
     const struct bh_frame frame = {.size = draw(4) == 0 ? draw(CAPACITY / 4 + 1) : draw(200)};
-    void *room = bh_ring_reserve(&writer, frame.size);
+    void *room;
 
+    bh_ring_claim_reply(&writer, draw(2 * BH_RING_INLINE));
+    room = bh_ring_reserve(&writer, frame.size);
     EXPECT(room != NULL || frames_taken != writer.frames);
     if (room == NULL || draw(50) == 0)
         return;
@@ -45,10 +47,11 @@ static void read_frame(void)
     EXPECT(cell->sequence == frames_taken + 1);
     for (uint32_t i = 0; i < cell->frame.size; i += 31)
         EXPECT(payload[i] == (unsigned char)frames_taken);
+    EXPECT(cell->frame.size == 0 || payload[cell->frame.size - 1] == (unsigned char)frames_taken);
     writer.ring->taken = (uint64_t)++frames_taken << 32 | cell->bytes_end;
 }
 
-static void run(uint32_t span, uint32_t reset_interval)
+static void run(uint32_t span, uint32_t reset_interval, bool claims_replies)
 {
     static alignas(struct bh_ring) char memory[sizeof(struct bh_ring) + CAPACITY];
     uint32_t start = -(uint32_t)(100 * CAPACITY), eagerness = 0;
@@ -61,6 +64,7 @@ static void run(uint32_t span, uint32_t reset_interval)
                                      .capacity = CAPACITY,
                                      .span = span,
                                      .reset_interval = reset_interval,
+                                     .claims_replies = claims_replies,
                                      .frames = frames_taken,
                                      .frames_taken = frames_taken,
                                      .bytes_end = start,
@@ -181,8 +185,9 @@ static void rings_fit_the_node_and_the_file_limit(void)
 int main(void)
 {
     for (uint32_t span = CAPACITY / 2; span <= CAPACITY; span *= 2) {
-        run(span, 4096);
-        run(span, CAPACITY);
+        run(span, 4096, false);
+        run(span, CAPACITY, false);
+        run(span, CAPACITY, true);
     }
     rings_fit_the_node_and_the_file_limit();
     idle_rings_are_not_polled();
