@@ -195,6 +195,12 @@ void bh_detector_revoke(struct bh_detector *detector, uint64_t context)
         bh_flood_originate(detector, BH_FT_EVENT_REVOKE, context, 0);
 }
 
+void bh_detector_adopt_revoke(struct bh_detector *detector, uint64_t context, int rank)
+{
+    if (is_active(detector))
+        bh_flood_originate(detector, BH_FT_EVENT_REVOKE, context, 1 + rank);
+}
+
 void bh_detector_abort(struct bh_detector *detector, int status)
 {
     if (is_active(detector))

@@ -15,6 +15,7 @@
 #include "runtime/proc/job.h"
 #include "runtime/proc/notify.h"
 #include "runtime/progress/progress.h"
+#include "runtime/transport/shm/shared_events.h"
 #include "runtime/util/log.h"
 #include "runtime/util/settings.h"
 #include "runtime/util/trace.h"
@@ -42,9 +43,12 @@ static struct {
     pthread_mutex_t mutex;
     pthread_cond_t neighbors_left;
     struct bh_detector *detector;      /* NULL unless it runs */
-    struct event *flush_event, *timer; /* never freed: the failure log's listeners stay */
+    /* Never freed: the failure log's listeners stay. */
+    struct event *flush_event, *late_flush, *timer;
     int64_t timer_due;
     int failures_read;
+    atomic_bool flush_waits; /* the ranks learn of a failure from the shared event table first */
+    bool revoke_waits;       /* and of one revoke of this rank */
     int abort_status;
     int64_t abort_deadline; /* 0 unless the job is aborting */
 } driver = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
@@ -191,7 +195,10 @@ static void on_finalized(bh_peer_id first)
 
 static void on_revoke(const struct bh_ft_event *event)
 {
-    struct bh_ft_log_entry entry = {BH_FT_LOG_REVOKE, .peer = bh_peer_intern(event->origin),
+    bh_peer_id revoker = event->detail == 0
+                             ? event->origin
+                             : bh_peer_id_of(bh_job_of(event->origin), event->detail - 1);
+    struct bh_ft_log_entry entry = {BH_FT_LOG_REVOKE, .peer = bh_peer_intern(revoker),
                                     .context = event->subject};
 
     if (event->origin != bh_self->id)
@@ -281,8 +288,33 @@ static void set_timer(void)
     evtimer_add(driver.timer, &delay);
 }
 
+static void on_shared_revoke(int rank, uint64_t context)
+{
+    bh_detector_adopt_revoke(driver.detector, context, rank);
+    bh_comm_post_revoke(context);
+}
+
+static void read_shared_events(void)
+{
+    int failures = bh_failure_count();
+
+    bh_shared_events_read(on_shared_revoke);
+    if (bh_failure_count() > failures)
+        driver.flush_waits = true;
+}
+
+static void on_shared_events(void)
+{
+    if (!enter())
+        return;
+    read_shared_events();
+    leave();
+}
+
 static void flush(void)
 {
+    read_shared_events();
+    driver.flush_waits = driver.revoke_waits = false;
     while (driver.failures_read < bh_failure_count()) {
         const struct bh_failure *failure = bh_failure_at(driver.failures_read++);
 
@@ -341,8 +373,12 @@ void bh_ft_detector_on_control_loss(struct bh_peer *peer, enum bh_control_loss l
         return;
     if (loss == BH_CONTROL_GRACEFUL_CLOSE)
         peer->finalized = true;
+    read_shared_events();
     bh_detector_on_loss(driver.detector, peer->id, loss, bh_job.phase >= BH_JOB_FINALIZE);
-    leave_for_flush();
+    if (driver.flush_waits && peer->dead)
+        leave();
+    else
+        leave_for_flush();
 }
 
 void bh_ft_detector_on_transport_error(struct bh_peer *peer)
@@ -355,8 +391,17 @@ void bh_ft_detector_on_transport_error(struct bh_peer *peer)
 
 static void on_failure_logged(void)
 {
-    if (!holds_mutex)
+    if (holds_mutex)
+        return;
+
+    enum bh_sharing sharing = bh_shared_events_add_failures();
+    struct timeval delay = bh_timeval(BH_RECOVERY_TIME);
+
+    driver.flush_waits = sharing != BH_NOT_SHARED;
+    if (sharing == BH_NOT_SHARED)
         event_active(driver.flush_event, 0, 0);
+    else if (sharing == BH_SHARED_FIRST)
+        evtimer_add(driver.late_flush, &delay);
 }
 
 /* The service thread ends the process sooner if the others answer. */
@@ -400,11 +445,13 @@ void bh_ft_detector_init(void)
                                         .callbacks = &callbacks};
 
     driver.flush_event = event_new(bh_service_base(), -1, 0, on_flush, NULL);
+    driver.late_flush = evtimer_new(bh_service_base(), on_flush, NULL);
     driver.timer = evtimer_new(bh_service_base(), on_timer, NULL);
-    if (driver.flush_event == NULL || driver.timer == NULL)
+    if (driver.flush_event == NULL || driver.late_flush == NULL || driver.timer == NULL)
         bh_die("cannot start the failure detector: %s", bh_explain_errno(ENOMEM));
     bh_control_handle(BH_CONTROL_DETECTOR, bh_join_on_addresses);
     bh_control_handle(BH_CONTROL_FLOOD, on_message);
+    bh_shared_events_open(on_shared_events);
     bh_failure_listen(on_failure_logged);
 
     pthread_mutex_lock(&driver.mutex);
@@ -463,6 +510,16 @@ static bool is_flushed(bool needs_all)
     return flushed == count || (flushed > 0 && !needs_all);
 }
 
+/* The flood of the failure will take it along. If this rank dies first, whoever reads it does. */
+static bool share_revoke(uint64_t context)
+{
+    if (!driver.flush_waits || driver.revoke_waits ||
+        bh_shared_events_add_revoke(context) == BH_NOT_SHARED)
+        return false;
+    driver.revoke_waits = true;
+    return true;
+}
+
 void bh_ft_broadcast_revoke(uint64_t context)
 {
     int64_t deadline = bh_now() + REVOKE_TIMEOUT;
@@ -470,11 +527,13 @@ void bh_ft_broadcast_revoke(uint64_t context)
     if (!enter())
         return;
     bh_detector_revoke(driver.detector, context);
-    flush();
-    while (!is_flushed(bh_now() < deadline)) {
-        pthread_mutex_unlock(&driver.mutex);
-        sleep_for(REVOKE_POLL_INTERVAL);
-        pthread_mutex_lock(&driver.mutex);
+    if (!share_revoke(context)) {
+        flush();
+        while (!is_flushed(bh_now() < deadline)) {
+            pthread_mutex_unlock(&driver.mutex);
+            sleep_for(REVOKE_POLL_INTERVAL);
+            pthread_mutex_lock(&driver.mutex);
+        }
     }
     leave();
 }

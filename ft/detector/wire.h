@@ -7,7 +7,8 @@
 
 enum bh_ft_event_kind {
     BH_FT_EVENT_FAILURE,   /* subject: the process; detail: enum bh_detection_source */
-    BH_FT_EVENT_REVOKE,    /* subject: the context */
+    BH_FT_EVENT_REVOKE,    /* subject: the context; detail: 0, or 1 + the rank that it is taken over
+                              from */
     BH_FT_EVENT_SUSPICION, /* subject: the process; detail: enum bh_suspicion_kind */
     BH_FT_EVENT_QUIT,      /* subject: the origin; detail: enum bh_exit_reason */
     BH_FT_EVENT_ABORT,     /* subject: rank 0 of the job that ends; detail: the status */

@@ -2,9 +2,9 @@
  * runtime/progress/progress.h. */
 #include "runtime/progress/wait.h"
 
-#include "runtime/proc/failure.h"
 #include "runtime/progress/progress.h"
 #include "runtime/transport/endpoint.h"
+#include "runtime/transport/shm/shared_events.h"
 #include "runtime/util/futex.h"
 #include "runtime/util/settings.h"
 
@@ -17,9 +17,7 @@ enum {
     SPIN_ROUNDS = 1000,
     ROUNDS_BETWEEN_CHECKS = 64,
     YIELDS_FOR_FRAME = 4,
-    YIELDS_IN_RECOVERY = 4,
-    /* With more ranks to a core, waking them all costs more than sleeping gains. */
-    MOST_SLEEPERS_PER_CORE = 8,
+    YIELDS_BEFORE_LIVENESS = 2,
     /* Between two renewals, shared by the ranks of a core. */
     TIMED_YIELDS_PER_CORE = 2048
 };
@@ -37,17 +35,7 @@ static struct {
     int64_t yield_time;
     unsigned idle_tests; /* calls of bh_progress_test in a row that found nothing */
     atomic_int timed_yields;
-    bool sleeps_in_recovery;
-    int64_t recovery_end; /* 0 once that has passed */
 } waiting;
-
-/* The dead rank's exit holds a core for most of a millisecond. The ranks that are queued behind it
- * move to another only if that falls idle, which yielding prevents. */
-static void on_failure(struct bh_peer *peer)
-{
-    if (waiting.sleeps_in_recovery && bh_peer_is_on_this_node(peer))
-        waiting.recovery_end = bh_now() + BH_RECOVERY_TIME;
-}
 
 void bh_progress_init(int ranks_per_core)
 {
@@ -55,8 +43,6 @@ void bh_progress_init(int ranks_per_core)
 
     bh_oversubscribed = oversubscribed;
     waiting.timed_yields = oversubscribed ? TIMED_YIELDS_PER_CORE / ranks_per_core : 0;
-    waiting.sleeps_in_recovery =
-        automatic && oversubscribed && ranks_per_core <= MOST_SLEEPERS_PER_CORE;
     if (automatic) {
         waiting.spin_rounds = oversubscribed ? 0 : SPIN_ROUNDS;
         waiting.first_yields = oversubscribed ? BH_FIRST_YIELDS : 0;
@@ -67,7 +53,7 @@ void bh_progress_init(int ranks_per_core)
     }
     bh_frame_wait.spins = BH_MIN(waiting.spin_rounds, ROUNDS_BETWEEN_CHECKS);
     bh_frame_wait.yields = BH_MIN(waiting.first_yields, YIELDS_FOR_FRAME);
-    bh_failure_on_processed(on_failure);
+    bh_steal_init(automatic && oversubscribed ? ranks_per_core : 0);
 }
 
 void bh_progress_renew_timed_yields(void)
@@ -133,6 +119,7 @@ static inline bool advance(void)
 
 static bool has_work(void)
 {
+    bh_shared_events_poll();
     return bh_wakeup_pending || advance() || !bh_transport_arm();
 }
 
@@ -154,6 +141,7 @@ static bool sleep_unless_busy(struct bh_waiter *waiter)
     bool busy;
 
     own->sleepers++;
+    bh_shared_events_count_sleepers(1);
     busy = has_work();
     if (!busy) {
         wait_for_doorbell(seen, BH_FIRST_SLEEP);
@@ -163,6 +151,7 @@ static bool sleep_unless_busy(struct bh_waiter *waiter)
                 wait_for_doorbell(seen, BH_MIN(length, longest));
         }
     }
+    bh_shared_events_count_sleepers(-1);
     own->sleepers--;
     return busy;
 }
@@ -176,9 +165,7 @@ static __attribute__((noinline)) void idle(struct bh_waiter *waiter)
         waiter->idle_since = now;
     if (bh_wakeup_pending || (waiter->idle_rounds < waiting.spin_rounds && !bh_lock_is_wanted()))
         return;
-    if (now >= waiting.recovery_end)
-        waiting.recovery_end = 0;
-    if (now - waiter->idle_since < waiting.yield_time && waiting.recovery_end == 0)
+    if (now - waiter->idle_since < waiting.yield_time)
         yield();
     else if (sleep_unless_busy(waiter))
         *waiter = (struct bh_waiter){0};
@@ -186,6 +173,9 @@ static __attribute__((noinline)) void idle(struct bh_waiter *waiter)
 
 void bh_wait_step(struct bh_waiter *waiter)
 {
+    if (bh_unlikely(bh_steal_until != 0))
+        bh_steal_ranks(waiter->idle_rounds);
+    bh_shared_events_poll();
     if (advance()) {
         *waiter = (struct bh_waiter){0};
         return;
@@ -196,8 +186,10 @@ void bh_wait_step(struct bh_waiter *waiter)
         /* A poll of the network is pause enough. */
         if (!bh_transport_prefetch() && bh_transport_poll_network == NULL)
             bh_cpu_relax();
-    } else if (waiter->idle_rounds <=
-               (waiting.recovery_end == 0 ? waiting.first_yields : YIELDS_IN_RECOVERY)) {
+    } else if (waiter->idle_rounds <= waiting.first_yields) {
+        /* The thread that watches a dead rank may be queued behind its exit. */
+        if (waiter->idle_rounds == YIELDS_BEFORE_LIVENESS + 1)
+            bh_transport_check_liveness();
         yield();
     } else {
         idle(waiter);
@@ -208,6 +200,7 @@ void bh_wait_step(struct bh_waiter *waiter)
 static __attribute__((noinline)) void give_way(void)
 {
     waiting.idle_tests = 0;
+    bh_shared_events_poll();
     bh_transport_check_liveness();
     yield();
 }

@@ -16,6 +16,11 @@ int64_t bh_progress_longest_sleep(void);
 bool bh_test_go_on(void);
 bool bh_test_idle(void);
 
+/* steal.c. A wait calls bh_steal_ranks at each step while bh_steal_until is not 0. */
+extern int64_t bh_steal_until BH_HIDDEN;
+void bh_steal_init(int ranks_per_core);
+void bh_steal_ranks(unsigned idle_rounds);
+
 /* Drops the posts that never ran. */
 void bh_progress_fini(void);
 

@@ -45,6 +45,7 @@ static const long harmless[] = {
     SYS_munmap, SYS_pidfd_open, SYS_pidfd_send_signal, SYS_prctl, SYS_prlimit64, SYS_getrusage,
     SYS_getpeername, SYS_process_vm_readv,
     SYS_restart_syscall, SYS_rt_sigprocmask, SYS_sched_getaffinity, SYS_sched_yield,
+    SYS_sched_setaffinity, /* it waits for a core's scheduler, never for the process that it moves */
     SYS_set_robust_list, SYS_setsockopt, SYS_shutdown, SYS_sigaltstack, SYS_socket,
 #ifdef SYS_epoll_wait
     SYS_epoll_wait,

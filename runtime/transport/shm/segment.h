@@ -6,6 +6,7 @@
 
 #include "runtime/proc/peer.h"
 #include "runtime/proc/wakeup.h"
+#include "runtime/transport/shm/shared_events.h"
 
 #include <stdalign.h>
 
@@ -36,6 +37,8 @@ struct bh_segment {
     alignas(BH_CACHE_LINE) _Atomic(uint64_t) writers[BH_SEGMENT_SLOTS]; /* id + 1 */
 
     alignas(BH_CACHE_LINE) atomic_uint long_waits; /* see bh_endpoint_peer_is_polling */
+
+    alignas(BH_CACHE_LINE) struct bh_shared_events shared_events; /* only that of rank 0 is used */
 
     /* See outbox.h. Its pages cost nothing until they are used. */
     alignas(BH_CACHE_LINE) _Atomic(uint64_t) generations[BH_OUTBOX_UNITS];

@@ -5,6 +5,8 @@ mock_transport = static_library('mock_transport', '../mock_transport.c',
 test('settings', executable('settings', 'settings.c', dependencies: core_dependency),
   args: files('../../../doc/settings.md'), suite: 'unit')
 test('ring', executable('ring', 'ring.c', dependencies: core_dependency), suite: 'unit')
+test('shared-events', executable('shared_events', 'shared_events.c', dependencies: core_dependency),
+  suite: 'unit')
 test('streaming', executable('streaming', 'streaming.c', dependencies: core_dependency),
   suite: 'unit')
 test('control', executable('control', 'control.c', dependencies: core_dependency), suite: 'unit')

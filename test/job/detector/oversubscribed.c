@@ -1,0 +1,89 @@
+/* Deaths and revokes on two cores, where ranks use the shared event table and move each other. */
+#include "steps.h"
+
+#include <sched.h>
+
+static cpu_set_t cores;
+
+/* Keeps the others polling until the last rank dies, and returns when that has ended a barrier. */
+static void lose_the_last(MPI_Comm comm)
+{
+    for (int round = 0; MPI_Barrier(comm) == MPI_SUCCESS; round++)
+        if (test_rank == test_size - 1 && round == 100)
+            test_die();
+    test_await_death(comm, test_size - 1);
+}
+
+/* Its row has room for one revoke. */
+static void revoke_and_die(int count)
+{
+    MPI_Comm comms[3];
+
+    for (int i = 0; i <= count; i++)
+        CHECK_OK(MPI_Comm_dup(test_comm, &comms[i]));
+    meet();
+    lose_the_last(comms[count]);
+    for (int i = 0; i < count && test_rank == 0; i++)
+        CHECK_OK(MPIX_Comm_revoke(comms[i]));
+    if (test_rank == 0)
+        test_die();
+    for (int i = 0; i < count; i++)
+        test_await_revoke(comms[i]);
+    for (int i = 0; i <= count; i++)
+        CHECK_OK(MPI_Comm_free(&comms[i]));
+    check_survivors(test_size - 2);
+}
+
+static void a_revoke_outlives_its_origin(void)
+{
+    revoke_and_die(1);
+}
+
+static void two_revokes_outlive_their_origin(void)
+{
+    revoke_and_die(2);
+}
+
+/* MPIX_Comm_is_revoked reads no table: the late flood must bring it. */
+static void a_revoke_reaches_ranks_that_do_not_wait(void)
+{
+    MPI_Comm other;
+
+    CHECK_OK(MPI_Comm_dup(test_comm, &other));
+    meet();
+    lose_the_last(other);
+    if (test_rank == 0)
+        CHECK_OK(MPIX_Comm_revoke(test_comm));
+    for (int is_revoked = 0; !is_revoked; test_sleep(1e-3))
+        CHECK_OK(MPIX_Comm_is_revoked(test_comm, &is_revoked));
+    CHECK_OK(MPI_Comm_free(&other));
+    check_survivors(test_size - 1);
+}
+
+static void moved_ranks_keep_their_affinity(void)
+{
+    cpu_set_t own;
+
+    lose_the_last(test_comm);
+    CHECK_OK(MPIX_Comm_revoke(test_comm));
+    check_survivors(test_size - 1);
+    /* A move that is under way ends by itself. */
+    do
+        CHECK(sched_yield() == 0 && sched_getaffinity(0, sizeof own, &own) == 0);
+    while (!CPU_EQUAL(&own, &cores));
+}
+
+/* A rank that dies while it moves another leaves that on one core, so the first has one death. */
+static const struct test_case cases[] = {TEST_CASE(moved_ranks_keep_their_affinity),
+                                         TEST_CASE(a_revoke_outlives_its_origin),
+                                         TEST_CASE(two_revokes_outlive_their_origin),
+                                         TEST_CASE(a_revoke_reaches_ranks_that_do_not_wait)};
+
+int main(int argc, char **argv)
+{
+    CHECK(sched_getaffinity(0, sizeof cores, &cores) == 0);
+    for (int cpu = CPU_SETSIZE - 1; CPU_COUNT(&cores) > 2; cpu--)
+        CPU_CLR(cpu, &cores);
+    CHECK(sched_setaffinity(0, sizeof cores, &cores) == 0);
+    return test_main_pool(argc, argv, cases, TEST_COUNT_OF(cases));
+}
