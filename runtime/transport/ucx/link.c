@@ -318,7 +318,8 @@ static BH_INLINE bool post(struct bh_link *link)
 
 static bool is_busy(const struct bh_link *link)
 {
-    return bh_path_carries(&link->path) && (link->owes_ack || !bh_stream_is_idle(&link->stream));
+    return bh_path_carries(&link->path) &&
+           (link->owes_ack || link->stream.wants_poll || !bh_stream_is_idle(&link->stream));
 }
 
 void bh_link_push(struct bh_link *link)
@@ -411,7 +412,8 @@ bool bh_links_poll(void)
     bh_list_for_each_safe (each, &links.busy) {
         struct bh_link *link = bh_container_of(each, struct bh_link, busy_link);
 
-        any |= post(link);
+        any |= post(link) || link->stream.wants_poll;
+        link->stream.wants_poll = false;
         if (!is_busy(link))
             bh_list_remove(each);
     }

@@ -16,6 +16,8 @@ enum {
     ASK_AFTER = 1536 << 10,
     ASK_SOONER_AFTER = 64 << 10,
     MUCH = 8 << 20,
+    /* A rank that only sends polls at this volume: the credits that wait for it spare it asking. */
+    POLL_AFTER = 1280 << 10,
     LONGEST_SHORT = 1 << 10,
     /* Packets hold a power of two and are reused. An acknowledgement frees many at once, and
      * malloc would give their pages back. */
@@ -159,12 +161,14 @@ void bh_stream_append(struct bh_stream *stream, enum bh_ucx_packet_kind kind,
                       const struct bh_frame *frame)
 {
     struct bh_packet *packet = streams.reserved;
+    uint32_t unconfirmed = stream->sent - stream->confirmed;
     bool wants_ack;
 
     bh_assert(packet != NULL && frame->size <= packet->capacity);
     streams.reserved = NULL;
     streams.kept += frame->size + OVERHEAD;
     stream->sent += frame->size + OVERHEAD;
+    stream->wants_poll = unconfirmed < POLL_AFTER && stream->sent - stream->confirmed >= POLL_AFTER;
     wants_ack = kind == BH_UCX_PING || (kind == BH_UCX_FRAME && should_ask(stream, frame->size));
     if (wants_ack)
         stream->asked = stream->sent;
@@ -322,7 +326,7 @@ void bh_stream_close(struct bh_stream *stream)
 {
     bh_stream_rewind(stream);
     stream->confirmed = stream->sent;
-    stream->wants_probe = false;
+    stream->wants_probe = stream->wants_poll = false;
     drop_acknowledged(stream);
     stream->unposted = NULL;
 }

@@ -27,6 +27,7 @@ struct bh_stream {
     ucs_status_t error;  /* of a send; the caller's to clear */
     size_t too_long;     /* the smallest payload that is known not to go at once */
     bool may_be_partial; /* the socket may have been full, which leaves a packet's tail in UCX */
+    bool wants_poll;     /* the newest packet counts as flushed only after a poll */
     bool wants_probe;
     bool has_probed; /* since the peer's last packet */
 

@@ -139,7 +139,7 @@ static void ucx_commit(struct bh_endpoint *endpoint, const struct bh_frame *fram
     struct bh_link *link = endpoint->connection;
 
     bh_link_append(link, frame);
-    endpoint->flush_is_costly = link->stream.may_be_partial;
+    endpoint->flush_is_costly = link->stream.may_be_partial || link->stream.wants_poll;
     bh_link_push(link);
 }
 
@@ -165,6 +165,8 @@ static bool ucx_flush(const struct bh_endpoint *endpoint)
 {
     struct bh_link *link = endpoint->connection;
 
+    if (link->stream.wants_poll)
+        return false;
     if (link->stream.may_be_partial && has_room(link)) {
         /* A rank that only sends would else never poll, and so miss its acknowledgements. */
         if (bh_path_message_is_waiting())

@@ -3,6 +3,7 @@
 #include "runtime/init.h"
 #include "runtime/transport/endpoint.h"
 #include "runtime/transport/ucx/context.h"
+#include "runtime/transport/ucx/stream.h"
 #include "runtime/transport/ucx/wire.h"
 #include "runtime/util/settings.h"
 #include "test/unit/expect.h"
@@ -110,6 +111,22 @@ static void expect_broken_by(uint64_t sequence, size_t header_size, uint32_t cla
     EXPECT(errors[healthy->index] == 0);
 }
 
+static void a_one_way_stream_polls_once_before_it_asks(void)
+{
+    const struct bh_frame frame = {.size = 32 << 10};
+    struct bh_stream stream;
+    int polls = 0;
+
+    bh_stream_init(&stream, healthy);
+    while (stream.asked == 0) {
+        polls += stream.wants_poll;
+        bh_stream_reserve(frame.size);
+        bh_stream_append(&stream, BH_UCX_FRAME, &frame);
+    }
+    EXPECT(polls == 1 && !stream.wants_poll);
+    bh_stream_close(&stream);
+}
+
 int main(void)
 {
     ucp_ep_params_t target = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS};
@@ -124,6 +141,7 @@ int main(void)
     EXPECT(bh_ucx.ucp_worker_create(context.handle, &(ucp_worker_params_t){0}, &worker) == UCS_OK);
     EXPECT(bh_ucx.ucp_ep_create(worker, &target, &ep) == UCS_OK);
     healthy = add_peer();
+    a_one_way_stream_polls_once_before_it_asks();
 
     /* A frame that a bad route has brought to the wrong rank counts for nothing. */
     addressee = (uint32_t)bh_self->address->nonce + 1;
