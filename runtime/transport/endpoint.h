@@ -113,7 +113,7 @@ static inline void bh_endpoint_copy_all_references(struct bh_endpoint *endpoint)
     bh_endpoint_copy_references(endpoint, NULL, SIZE_MAX, UINT_MAX);
 }
 
-/* Whether all committed frames will arrive, even if this process dies now. */
+/* Whether all committed frames have left this process; see `flush` in ops.h. */
 static inline bool bh_endpoint_is_flushed(const struct bh_endpoint *endpoint)
 {
     return bh_endpoint_is_local(endpoint) ||

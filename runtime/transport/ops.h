@@ -41,8 +41,8 @@ struct bh_transport_ops {
     unsigned (*copy_references)(struct bh_endpoint *endpoint, const void *start, size_t size,
                                 unsigned most);
 
-    /* Whether all committed frames will arrive even if this process dies now. If not, polling and
-     * asking again gets there, unless the connection is broken. */
+    /* Whether all committed frames will arrive even if this process dies now, short of a TCP reset.
+     * If not, polling and asking again gets there, unless the connection is broken. */
     bool (*flush)(const struct bh_endpoint *endpoint);
 
     /* Delivers some frames that have arrived, from any peer; returns whether anything happened. */

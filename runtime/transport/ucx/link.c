@@ -29,6 +29,9 @@ enum {
 /* How often a link that waits for its peer looks whether the control plane has given up. */
 static const int64_t CHECK_PERIOD = 100 * BH_MILLISECOND;
 
+/* Making an endpoint takes longer than this only if the thread lost its core meanwhile. */
+static const int64_t LONGEST_CONNECT = 200 * BH_MICROSECOND;
+
 static struct {
     struct bh_transport_callbacks callbacks;
     struct bh_link **at; /* by the peer's index */
@@ -154,11 +157,20 @@ static void die_if_out_of_descriptors(const struct bh_link *link)
 }
 
 /* A new endpoint takes over the TCP connection that its peer has opened. If that has been reset and
- * UCX 1.13 has not noticed, it aborts. So it first handles the events that are pending. */
+ * UCX 1.13 has not noticed, it aborts. So it first handles the events that are pending, and a dead
+ * peer, whose link is about to be closed, gets none. */
 static bool must_wait_to_connect(struct bh_link *link)
 {
-    return link->rail->context.device.rdma_ports == 0 && bh_rails_have_events() &&
-           ++link->postponements % MOST_POSTPONEMENTS != 0;
+    return link->rail->context.device.rdma_ports == 0 &&
+           (link->stream.peer->dead ||
+            (bh_rails_have_events() && ++link->postponements % MOST_POSTPONEMENTS != 0));
+}
+
+/* The events that the other links have waited for are no longer all that there are. */
+static void restart_postponements(void)
+{
+    bh_list_for_each_safe (each, &links.busy)
+        bh_container_of(each, struct bh_link, busy_link)->postponements = 0;
 }
 
 static void connect_link(struct bh_link *link)
@@ -284,7 +296,11 @@ static BH_COLD void open_path(struct bh_link *link)
         bh_path_skip_primary(&link->path, bh_now());
         mark_timed(link);
     } else if (!must_wait_to_connect(link)) {
+        int64_t start = bh_now();
+
         connect_link(link);
+        if (bh_now() - start > LONGEST_CONNECT)
+            restart_postponements();
     }
 }
 

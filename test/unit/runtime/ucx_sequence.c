@@ -3,7 +3,7 @@
 #include "runtime/init.h"
 #include "runtime/transport/endpoint.h"
 #include "runtime/transport/ucx/context.h"
-#include "runtime/transport/ucx/stream.h"
+#include "runtime/transport/ucx/link.h"
 #include "runtime/transport/ucx/wire.h"
 #include "runtime/util/settings.h"
 #include "test/unit/expect.h"
@@ -127,6 +127,21 @@ static void a_one_way_stream_polls_once_before_it_asks(void)
     bh_stream_close(&stream);
 }
 
+static void a_dead_peer_gets_no_endpoint(void)
+{
+    struct bh_peer *peer = add_peer();
+    struct bh_endpoint *endpoint = bh_endpoint_to(peer);
+
+    peer->dead = true;
+    EXPECT(bh_endpoint_reserve(endpoint, 0) != NULL);
+    bh_endpoint_commit(endpoint, &(struct bh_frame){0});
+    for (int i = 0; i < 1000; i++)
+        step();
+    EXPECT(bh_link_find(peer)->stream.ep == NULL);
+    peer->failed = true;
+    bh_transport_close(peer);
+}
+
 int main(void)
 {
     ucp_ep_params_t target = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS};
@@ -142,6 +157,7 @@ int main(void)
     EXPECT(bh_ucx.ucp_ep_create(worker, &target, &ep) == UCS_OK);
     healthy = add_peer();
     a_one_way_stream_polls_once_before_it_asks();
+    a_dead_peer_gets_no_endpoint();
 
     /* A frame that a bad route has brought to the wrong rank counts for nothing. */
     addressee = (uint32_t)bh_self->address->nonce + 1;
