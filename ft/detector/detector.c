@@ -195,10 +195,13 @@ void bh_detector_revoke(struct bh_detector *detector, uint64_t context)
         bh_flood_originate(detector, BH_FT_EVENT_REVOKE, context, 0);
 }
 
-void bh_detector_adopt_revoke(struct bh_detector *detector, uint64_t context, int rank)
+bool bh_detector_adopt_revoke(struct bh_detector *detector, uint64_t context, int rank)
 {
+    size_t known = detector->new_events.count;
+
     if (is_active(detector))
         bh_flood_originate(detector, BH_FT_EVENT_REVOKE, context, 1 + rank);
+    return detector->new_events.count > known;
 }
 
 void bh_detector_abort(struct bh_detector *detector, int status)

@@ -66,8 +66,9 @@ void bh_detector_on_loss(struct bh_detector *detector, bh_peer_id id, enum bh_co
 void bh_detector_tick(struct bh_detector *detector);
 
 void bh_detector_revoke(struct bh_detector *detector, uint64_t context);
-/* Floods the revoke of a rank of this job, which may die before it does so itself. */
-void bh_detector_adopt_revoke(struct bh_detector *detector, uint64_t context, int rank);
+/* Floods the revoke of a rank of this job, which may die before it does so itself. Returns
+ * whether it is new. */
+bool bh_detector_adopt_revoke(struct bh_detector *detector, uint64_t context, int rank);
 void bh_detector_abort(struct bh_detector *detector, int status);
 void bh_detector_finalize(struct bh_detector *detector);
 void bh_detector_join(struct bh_detector *detector, uint32_t job, int size);

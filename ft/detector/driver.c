@@ -47,8 +47,8 @@ static struct {
     struct event *flush_event, *late_flush, *timer;
     int64_t timer_due;
     int failures_read;
-    atomic_bool flush_waits; /* the ranks learn of a failure from the shared event table first */
-    bool revoke_waits;       /* and of one revoke of this rank */
+    int failures_flushed; /* later ones may wait for `late_flush`, here or at another rank */
+    bool revoke_waits;    /* with them, in the shared event table */
     int abort_status;
     int64_t abort_deadline; /* 0 unless the job is aborting */
 } driver = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
@@ -193,18 +193,23 @@ static void on_finalized(bh_peer_id first)
     bh_progress_post(forget_finalized, NULL, 0);
 }
 
+static void log_revoke(bh_peer_id revoker, uint64_t context)
+{
+    struct bh_ft_log_entry entry = {BH_FT_LOG_REVOKE, .peer = bh_peer_intern(revoker),
+                                    .context = context};
+
+    bh_comm_copy_name(context, entry.name);
+    bh_ft_log_append(&entry);
+}
+
 static void on_revoke(const struct bh_ft_event *event)
 {
-    bh_peer_id revoker = event->detail == 0
-                             ? event->origin
-                             : bh_peer_id_of(bh_job_of(event->origin), event->detail - 1);
-    struct bh_ft_log_entry entry = {BH_FT_LOG_REVOKE, .peer = bh_peer_intern(revoker),
-                                    .context = event->subject};
-
     if (event->origin != bh_self->id)
         bh_comm_post_revoke(event->subject);
-    bh_comm_copy_name(event->subject, entry.name);
-    bh_ft_log_append(&entry);
+    if (event->detail == 0)
+        log_revoke(event->origin, event->subject);
+    else if (event->origin != bh_self->id)
+        log_revoke(bh_peer_id_of(bh_job_of(event->origin), event->detail - 1), event->subject);
 }
 
 static void callback_deliver(void *context BH_UNUSED, const struct bh_ft_event *event)
@@ -288,39 +293,49 @@ static void set_timer(void)
     evtimer_add(driver.timer, &delay);
 }
 
+static void read_failures(void)
+{
+    while (driver.failures_read < bh_failure_count()) {
+        const struct bh_failure *failure = bh_failure_at(driver.failures_read++);
+
+        bh_detector_on_failure(driver.detector, failure->peer->id, failure->detected_by);
+    }
+}
+
+/* It is logged at once: by the time of the flush the communicator may be shrunk and freed. */
+static void adopt_revoke(int rank, uint64_t context)
+{
+    read_failures();
+    if (bh_detector_adopt_revoke(driver.detector, context, rank))
+        log_revoke(bh_peer_id_at(rank), context);
+}
+
 static void on_shared_revoke(int rank, uint64_t context)
 {
-    bh_detector_adopt_revoke(driver.detector, context, rank);
+    adopt_revoke(rank, context);
     bh_comm_post_revoke(context);
 }
 
-static void read_shared_events(void)
+static bool flush_is_coming(void)
 {
-    int failures = bh_failure_count();
-
-    bh_shared_events_read(on_shared_revoke);
-    if (bh_failure_count() > failures)
-        driver.flush_waits = true;
+    return bh_failure_count() > driver.failures_flushed;
 }
 
 static void on_shared_events(void)
 {
     if (!enter())
         return;
-    read_shared_events();
+    bh_shared_events_read(on_shared_revoke);
     leave();
 }
 
 static void flush(void)
 {
-    read_shared_events();
-    driver.flush_waits = driver.revoke_waits = false;
-    while (driver.failures_read < bh_failure_count()) {
-        const struct bh_failure *failure = bh_failure_at(driver.failures_read++);
-
-        bh_detector_on_failure(driver.detector, failure->peer->id, failure->detected_by);
-    }
+    bh_shared_events_read(on_shared_revoke);
+    read_failures();
     bh_detector_flush(driver.detector);
+    driver.failures_flushed = bh_failure_count();
+    driver.revoke_waits = false;
 
     bool may_leave = bh_detector_may_leave(driver.detector);
     if (driver.abort_deadline != 0 && (may_leave || bh_now() >= driver.abort_deadline))
@@ -373,9 +388,9 @@ void bh_ft_detector_on_control_loss(struct bh_peer *peer, enum bh_control_loss l
         return;
     if (loss == BH_CONTROL_GRACEFUL_CLOSE)
         peer->finalized = true;
-    read_shared_events();
+    bh_shared_events_read(on_shared_revoke);
     bh_detector_on_loss(driver.detector, peer->id, loss, bh_job.phase >= BH_JOB_FINALIZE);
-    if (driver.flush_waits && peer->dead)
+    if (peer->dead && flush_is_coming())
         leave();
     else
         leave_for_flush();
@@ -397,10 +412,9 @@ static void on_failure_logged(void)
     enum bh_sharing sharing = bh_shared_events_add_failures();
     struct timeval delay = bh_timeval(BH_RECOVERY_TIME);
 
-    driver.flush_waits = sharing != BH_NOT_SHARED;
     if (sharing == BH_NOT_SHARED)
         event_active(driver.flush_event, 0, 0);
-    else if (sharing == BH_SHARED_FIRST)
+    else if (sharing == BH_SHARED_FIRST && !evtimer_pending(driver.late_flush, NULL))
         evtimer_add(driver.late_flush, &delay);
 }
 
@@ -513,9 +527,10 @@ static bool is_flushed(bool needs_all)
 /* The flood of the failure will take it along. If this rank dies first, whoever reads it does. */
 static bool share_revoke(uint64_t context)
 {
-    if (!driver.flush_waits || driver.revoke_waits ||
+    if (!flush_is_coming() || driver.revoke_waits ||
         bh_shared_events_add_revoke(context) == BH_NOT_SHARED)
         return false;
+    adopt_revoke(bh_job.rank, context);
     driver.revoke_waits = true;
     return true;
 }
@@ -526,8 +541,9 @@ void bh_ft_broadcast_revoke(uint64_t context)
 
     if (!enter())
         return;
-    bh_detector_revoke(driver.detector, context);
     if (!share_revoke(context)) {
+        read_failures();
+        bh_detector_revoke(driver.detector, context);
         flush();
         while (!is_flushed(bh_now() < deadline)) {
             pthread_mutex_unlock(&driver.mutex);

@@ -82,9 +82,15 @@ void bh_failure_listen(void (*listener)(void))
 void bh_failure_mark_handled(const struct bh_peer *peer)
 {
     struct bh_failure *failure = peer->failure;
+    atomic_bool *launcher_knows;
 
-    if (failure != NULL && !atomic_exchange(&failure->handled, true))
+    if (failure == NULL || atomic_exchange(&failure->handled, true))
+        return;
+    launcher_knows = failure->launcher_knows;
+    if (launcher_knows == NULL || !*launcher_knows)
         bh_notify_handled(peer->id);
+    if (launcher_knows != NULL)
+        *launcher_knows = true;
 }
 
 void bh_failure_on_processed(void (*hook)(struct bh_peer *peer))

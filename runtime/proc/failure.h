@@ -26,6 +26,8 @@ struct bh_failure {
     _Atomic(enum bh_detection_source) detected_by; /* any other replaces an indirect one */
     int64_t wall_time;
     atomic_bool handled; /* returned to the application as an error, acknowledged or shrunk away */
+    /* NULL, or shared with other ranks: one of them has told the launcher that it is handled. */
+    atomic_bool *_Atomic launcher_knows;
 };
 
 /* Appends the failure unless it is logged or the peer has finalized; returns whether it did. The

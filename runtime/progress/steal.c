@@ -1,6 +1,8 @@
 /* Work stealing after a death on an oversubscribed node. The dead rank's exit holds a core for most
  * of a millisecond, and the kernel leaves the ranks that are queued behind it there: they have just
- * run, so it takes them for cache-hot. A waiting rank therefore moves them to its own core. */
+ * run, so it takes them for cache-hot. A waiting rank therefore moves them to its own core, by
+ * narrowing their affinity. Only a thread inside bh_yield is moved, and it widens its affinity
+ * again before it returns, so the program never runs with the narrow one. */
 #include "runtime/proc/failure.h"
 #include "runtime/proc/identity.h"
 #include "runtime/proc/job.h"
@@ -8,6 +10,7 @@
 #include "runtime/transport/shm/shared_events.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 enum {
     /* With more ranks to a core, a round of yields takes as long as an exit. */
@@ -15,18 +18,30 @@ enum {
     YIELDS_BEFORE_STEALING = 2
 };
 
+/* A row's `yielder` is 0, or the id of a thread that may be moved, or one of these in turn. */
+enum {
+    CLAIMED = -1,
+    SAVED = -2, /* the row has the thread's affinity */
+    MOVED = -3,
+    /* The thief has died or frozen midway. For good, since it may yet go on. */
+    ABANDONED = -4
+};
+
 /* A rank that has not polled for this long is taken to be queued. */
 static const int64_t QUEUED_AFTER = 200 * BH_MICROSECOND;
 
-/* In place of the time of its poll: a rank that computes instead is moved only once. */
-static const int64_t MOVED = INT64_MAX;
+/* How long a thread waits for its thief to finish. */
+static const int64_t LONGEST_MOVE = 50 * BH_MILLISECOND;
 
 int64_t bh_steal_until;
 
 static struct {
     /* For each death, as many as a core holds, so that a large node does not pile up on one. */
-    int most, left;
+    atomic_int most;
+    int left;
 } steals;
+
+static _Thread_local int thread_id;
 
 static void on_failure(struct bh_peer *peer)
 {
@@ -42,19 +57,60 @@ void bh_steal_init(int ranks_per_core)
     bh_failure_on_processed(on_failure);
 }
 
-/* Narrowing the affinity moves the main thread at once, and widening it again does not. */
-static void move_here(pid_t pid)
+static bool change(struct bh_shared_events_row *row, int from, int to)
 {
-    int cpu = sched_getcpu();
-    cpu_set_t allowed, here;
+    return atomic_compare_exchange_strong(&row->yielder, &from, to);
+}
 
-    if (pid == 0 || cpu < 0 || sched_getaffinity(pid, sizeof allowed, &allowed) != 0 ||
-        !CPU_ISSET(cpu, &allowed))
+static BH_COLD void end_move(struct bh_shared_events_row *row)
+{
+    int state;
+
+    for (int64_t end = bh_now() + LONGEST_MOVE; row->yielder != MOVED && bh_now() < end;)
+        sched_yield();
+    state = atomic_exchange(&row->yielder, ABANDONED);
+    if (state != CLAIMED)
+        sched_setaffinity(0, sizeof row->affinity, &row->affinity);
+    if (state == MOVED)
+        row->yielder = 0;
+}
+
+void bh_yield(void)
+{
+    struct bh_shared_events_row *row;
+
+    if (steals.most == 0 || bh_shared_events == NULL) {
+        sched_yield();
         return;
+    }
+    if (bh_unlikely(thread_id == 0))
+        thread_id = gettid();
+    row = &bh_shared_events->rows[bh_job.rank];
+
+    bool may_be_moved = change(row, 0, thread_id);
+    sched_yield();
+    if (may_be_moved && !change(row, thread_id, 0))
+        end_move(row);
+}
+
+static bool move_here(struct bh_shared_events_row *row)
+{
+    int thread = row->yielder, cpu = sched_getcpu();
+    cpu_set_t here;
+
+    if (thread <= 0 || cpu < 0 || sched_getaffinity(thread, sizeof here, &here) != 0 ||
+        !CPU_ISSET(cpu, &here) || !change(row, thread, CLAIMED))
+        return false;
+    /* Again, since only now it cannot change. */
+    if (sched_getaffinity(thread, sizeof row->affinity, &row->affinity) != 0 ||
+        !change(row, CLAIMED, SAVED))
+        return false;
     CPU_ZERO(&here);
     CPU_SET(cpu, &here);
-    sched_setaffinity(pid, sizeof here, &here);
-    sched_setaffinity(pid, sizeof allowed, &allowed);
+    sched_setaffinity(thread, sizeof here, &here);
+    if (!change(row, SAVED, MOVED))
+        sched_setaffinity(thread, sizeof row->affinity, &row->affinity);
+    return true;
 }
 
 void bh_steal_ranks(unsigned idle_rounds)
@@ -71,13 +127,9 @@ void bh_steal_ranks(unsigned idle_rounds)
     for (int rank = 0; rank < bh_job.size && steals.left > 0; rank++) {
         struct bh_shared_events_row *row = &bh_shared_events->rows[rank];
 
-        /* The exchange keeps a second rank from taking the narrow affinity for the usual one. */
-        if (now - row->polled_at < QUEUED_AFTER || row->polls != 1 || bh_peer_at(rank)->dead ||
-            atomic_exchange(&row->is_being_moved, true))
-            continue;
-        row->polled_at = MOVED;
-        move_here(bh_identity_pid_of(bh_peer_address_at(rank)));
-        row->is_being_moved = false;
-        steals.left--;
+        /* In another pid namespace its thread's id means some other thread. */
+        if (now - row->polled_at >= QUEUED_AFTER && row->yielder > 0 && !bh_peer_at(rank)->dead &&
+            bh_identity_pid_of(bh_peer_address_at(rank)) != 0)
+            steals.left -= move_here(row);
     }
 }

@@ -9,7 +9,6 @@
 #include "runtime/util/settings.h"
 
 #include <limits.h>
-#include <sched.h>
 
 /* Idle rounds of pure spinning with a core of one's own: some 30 microseconds, which covers any
  * exchange with a running peer. After them a yield costs little, and lets other jobs run. */
@@ -68,7 +67,7 @@ bool bh_yield_for_frame(const struct bh_ring_reader *reader)
     if (bh_locking || bh_yields_to_time > 0)
         return false;
     for (unsigned yields = bh_frame_wait.yields; yields > 0 && !bh_wakeup_pending; yields--) {
-        sched_yield();
+        bh_yield();
         if (bh_ring_has_frame(reader))
             return true;
     }
@@ -94,11 +93,11 @@ static void yield(void)
 
     /* After a context switch each page touched is a miss, that of the lock's counters too. */
     if (!bh_threaded) {
-        sched_yield();
+        bh_yield();
         return;
     }
     hold = bh_lock_suspend();
-    sched_yield();
+    bh_yield();
     bh_lock_resume(hold);
 }
 

@@ -21,6 +21,9 @@ extern int64_t bh_steal_until BH_HIDDEN;
 void bh_steal_init(int ranks_per_core);
 void bh_steal_ranks(unsigned idle_rounds);
 
+/* sched_yield, during which another rank may move this thread. It needs no lock. */
+void bh_yield(void);
+
 /* Drops the posts that never ran. */
 void bh_progress_fini(void);
 

@@ -88,6 +88,18 @@ static void set_watched(struct bh_segment *segment)
     pthread_mutex_unlock(&watcher.mutex);
 }
 
+void bh_liveness_check_watched(void)
+{
+    struct bh_peer *failed = NULL;
+
+    pthread_mutex_lock(&watcher.mutex);
+    if (watcher.watched != NULL && (watcher.watched->liveness & FUTEX_OWNER_DIED) != 0)
+        failed = watcher.peer;
+    pthread_mutex_unlock(&watcher.mutex);
+    if (failed != NULL && !failed->dead)
+        bh_failure_declare(failed, BH_DETECTED_BY_LIVENESS);
+}
+
 static void wake_watcher(void)
 {
     pthread_mutex_lock(&watcher.mutex);

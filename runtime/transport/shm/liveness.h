@@ -19,6 +19,9 @@ void bh_liveness_watch(void);
  * or marked finalized. */
 bool bh_liveness_check(struct bh_peer *owner, struct bh_segment *segment);
 
+/* The same for the rank that is watched, whose watcher may be queued behind its exit. */
+void bh_liveness_check_watched(void);
+
 /* Releases the futex so that watchers see a finalized process, not a failed one. */
 void bh_liveness_release(void);
 

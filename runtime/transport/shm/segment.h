@@ -38,7 +38,7 @@ struct bh_segment {
 
     alignas(BH_CACHE_LINE) atomic_uint long_waits; /* see bh_endpoint_peer_is_polling */
 
-    alignas(BH_CACHE_LINE) struct bh_shared_events shared_events; /* only that of rank 0 is used */
+    struct bh_shared_events shared_events; /* only that of rank 0 is used */
 
     /* See outbox.h. Its pages cost nothing until they are used. */
     alignas(BH_CACHE_LINE) _Atomic(uint64_t) generations[BH_OUTBOX_UNITS];

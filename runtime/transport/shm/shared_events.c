@@ -49,10 +49,13 @@ void bh_shared_events_count_sleepers(int change)
 static void read_failures(void)
 {
     for (int rank = 0; rank < bh_job.size; rank++) {
-        int failure = bh_shared_events->rows[rank].failure;
+        struct bh_shared_events_row *row = &bh_shared_events->rows[rank];
+        struct bh_peer *peer = row->failure != 0 ? bh_peer_at(rank) : NULL;
 
-        if (failure != 0 && !bh_peer_at(rank)->dead)
-            bh_failure_declare(bh_peer_at(rank), (enum bh_detection_source)(failure - 1));
+        if (peer != NULL && !peer->dead)
+            bh_failure_declare(peer, (enum bh_detection_source)(row->failure - 1));
+        if (peer != NULL && peer->dead)
+            peer->failure->launcher_knows = &row->launcher_knows;
     }
 }
 

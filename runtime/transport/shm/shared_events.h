@@ -7,6 +7,9 @@
 
 #include "runtime/proc/peer.h"
 
+#include <sched.h>
+#include <stdalign.h>
+
 enum {
     BH_SHARED_EVENTS_ROWS = 256
 };
@@ -14,13 +17,16 @@ enum {
 struct bh_shared_events {
     atomic_uint changes; /* to `failure` and `revoked`, counted after each */
     struct bh_shared_events_row {
-        _Atomic(uint64_t) revoked; /* the context that this rank last revoked here, or 0 */
+        /* The context that this rank last revoked here, or 0. */
+        alignas(BH_CACHE_LINE) _Atomic(uint64_t) revoked;
         atomic_int failure;        /* 1 + the source that detected it, or 0 */
         atomic_int polls;          /* 1 once it has the table, less one for each sleeping thread */
+        atomic_bool launcher_knows; /* see struct bh_failure */
 
         /* For runtime/progress/steal.c. */
         _Atomic(int64_t) polled_at;
-        atomic_bool is_being_moved;
+        atomic_int yielder;
+        cpu_set_t affinity;
     } rows[BH_SHARED_EVENTS_ROWS];
 };
 

@@ -153,6 +153,8 @@ static void shm_check_liveness(void)
 {
     const struct bh_list *first = shm.watched.next;
 
+    if (bh_oversubscribed)
+        bh_liveness_check_watched();
     for (int i = 0; i < LIVENESS_CHECKS_AT_ONCE && !bh_list_is_empty(&shm.watched); i++) {
         struct bh_endpoint *endpoint =
             bh_container_of(bh_list_pop(&shm.watched), struct bh_endpoint, watch_link);

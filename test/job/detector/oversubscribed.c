@@ -60,21 +60,28 @@ static void a_revoke_reaches_ranks_that_do_not_wait(void)
     check_survivors(test_size - 1);
 }
 
-static void moved_ranks_keep_their_affinity(void)
+static void check_affinity(void)
 {
     cpu_set_t own;
 
-    lose_the_last(test_comm);
-    CHECK_OK(MPIX_Comm_revoke(test_comm));
-    check_survivors(test_size - 1);
-    /* A move that is under way ends by itself. */
-    do
-        CHECK(sched_yield() == 0 && sched_getaffinity(0, sizeof own, &own) == 0);
-    while (!CPU_EQUAL(&own, &cores));
+    CHECK(sched_getaffinity(0, sizeof own, &own) == 0 && CPU_EQUAL(&own, &cores));
 }
 
-/* A rank that dies while it moves another leaves that on one core, so the first has one death. */
-static const struct test_case cases[] = {TEST_CASE(moved_ranks_keep_their_affinity),
+static void the_program_never_sees_a_narrow_affinity(void)
+{
+    for (int deaths = 0; deaths < 4; deaths++) {
+        lose_the_last(test_comm);
+        check_affinity();
+        CHECK_OK(MPIX_Comm_revoke(test_comm));
+        shrink();
+        for (int round = 0; round < 50; round++) {
+            check_affinity();
+            meet();
+        }
+    }
+}
+
+static const struct test_case cases[] = {TEST_CASE(the_program_never_sees_a_narrow_affinity),
                                          TEST_CASE(a_revoke_outlives_its_origin),
                                          TEST_CASE(two_revokes_outlive_their_origin),
                                          TEST_CASE(a_revoke_reaches_ranks_that_do_not_wait)};
