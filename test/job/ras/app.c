@@ -283,6 +283,22 @@ static void recovery(void)
     MPI_Comm_free(&shrunk);
 }
 
+/* The communicator is gone within a millisecond of the death. */
+static void prompt_recovery(void)
+{
+    MPI_Comm solver, shrunk;
+
+    MPI_Comm_dup(WORLD, &solver);
+    MPI_Comm_set_name(solver, "solver");
+    for (int round = 0; MPI_Barrier(solver) == MPI_SUCCESS; round++)
+        if (rank == size - 1 && round == 100)
+            raise(SIGKILL);
+    MPIX_Comm_revoke(solver);
+    require(MPIX_Comm_shrink(solver, &shrunk) == MPI_SUCCESS);
+    MPI_Comm_free(&solver);
+    MPI_Comm_free(&shrunk);
+}
+
 /* A shrink that the first ranks, which keep the journal and are watched, take no part in. */
 static void distant_shrink(void)
 {
@@ -402,6 +418,7 @@ int main(int argc, char **argv)
                      {"early-free", early_free},
                      {"lost-error", lost_error},
                      {"recovery", recovery},
+                     {"prompt-recovery", prompt_recovery},
                      {"distant-shrink", distant_shrink},
                      {"shrink-loop", shrink_loop},
                      {"abort", abort_job},

@@ -48,6 +48,12 @@ class Events(Fixture):
         self.assertLessEqual({e["id"] for e in events}, {e["id"] for e in timeline["events"]})
         self.assertEqual(timeline["events"][-1]["kind"], "exit")
 
+    def test_a_prompt_recovery_is_recorded_in_order(self) -> None:
+        self.finish(self.start("prompt-recovery", 4))
+        events = [e for e in self.timeline()["events"] if e["kind"] in ("dead", "revoke", "shrink")]
+        self.assertEqual(event_kinds(events), ["dead", "revoke", "shrink"])
+        self.assertIn("solver", json.dumps(events[1]))
+
     def test_watch_says_when_the_job_is_lost(self) -> None:
         job = self.start_running("idle", 2)
         watch = self.spawn("watch")
