@@ -13,16 +13,16 @@ struct pattern {
     enum direction direction;
 };
 
-static void transfer_with_parent(const struct pattern *pattern, const struct bh_buffer *buffer,
-                                 int rank)
+static BH_INLINE void transfer_with_parent(const struct pattern *pattern,
+                                           const struct bh_buffer *buffer, int rank)
 {
     (pattern->direction == TO_ROOT ? bh_step_send : bh_step_receive)(pattern->schedule, buffer,
                                                                      pattern->team, rank);
     bh_step_wait_all(pattern->schedule);
 }
 
-static void transfer_with_child(const struct pattern *pattern, const struct bh_buffer *buffer,
-                                int offset)
+static BH_INLINE void transfer_with_child(const struct pattern *pattern,
+                                          const struct bh_buffer *buffer, int offset)
 {
     (pattern->direction == TO_ROOT ? bh_step_receive : bh_step_send)(
         pattern->schedule, buffer, pattern->team,
@@ -30,8 +30,8 @@ static void transfer_with_child(const struct pattern *pattern, const struct bh_b
 }
 
 /* `upper` is the one of the two that is nearer to the root's buffer. */
-static void copy_locally(const struct pattern *pattern, const struct bh_buffer *upper,
-                         const struct bh_buffer *lower)
+static BH_INLINE void copy_locally(const struct pattern *pattern, const struct bh_buffer *upper,
+                                   const struct bh_buffer *lower)
 {
     if (pattern->direction == TO_ROOT)
         bh_step_copy(pattern->schedule, upper, lower);
@@ -40,8 +40,8 @@ static void copy_locally(const struct pattern *pattern, const struct bh_buffer *
 }
 
 /* Linear: the root exchanges one message with each rank. */
-static void build_linear(const struct pattern *pattern, const struct bh_buffer *own,
-                         const struct bh_blocks *all, int root)
+static BH_INLINE void build_linear(const struct pattern *pattern, const struct bh_buffer *own,
+                                   const struct bh_blocks *all, int root)
 {
     struct bh_buffer block;
 
@@ -107,8 +107,8 @@ static void build_knomial(const struct pattern *pattern, const struct bh_buffer 
         transfer_upward(pattern, tree, &subtree, all);
 }
 
-static void build(const struct pattern *pattern, const struct bh_buffer *own,
-                  const struct bh_blocks *all, bool regular, int root)
+static BH_INLINE void build(const struct pattern *pattern, const struct bh_buffer *own,
+                            const struct bh_blocks *all, bool regular, int root)
 {
     if (regular) {
         size_t size = bh_buffer_size(pattern->team->rank == root ? &all->each : own);

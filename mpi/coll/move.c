@@ -97,8 +97,9 @@ static int describe_bcast(struct bh_call *call, struct bh_comm *comm, void *buff
     return error;
 }
 
-static int describe_rooted(struct bh_call *call, struct bh_comm *comm, enum bh_coll_kind kind,
-                           const struct side *send, const struct side *receive, int root)
+static BH_INLINE int describe_rooted(struct bh_call *call, struct bh_comm *comm,
+                                     enum bh_coll_kind kind, const struct side *send,
+                                     const struct side *receive, int root)
 {
     bool gathers = kind == BH_COLL_GATHER || kind == BH_COLL_GATHERV;
     struct bh_blocks *all = gathers ? &call->receive : &call->send;
