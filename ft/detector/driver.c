@@ -42,7 +42,7 @@
 static struct {
     pthread_mutex_t mutex;
     pthread_cond_t neighbors_left;
-    struct bh_detector *detector;      /* NULL unless it runs */
+    struct bh_detector *detector; /* NULL unless it runs */
     /* Never freed: the failure log's listeners stay. */
     struct event *flush_event, *late_flush, *timer;
     int64_t timer_due;
@@ -404,11 +404,9 @@ void bh_ft_detector_on_transport_error(struct bh_peer *peer)
     leave();
 }
 
-static void on_failure_logged(void)
+/* Whoever enters a failure first sees to its flood. */
+static void share_failures(void)
 {
-    if (holds_mutex)
-        return;
-
     enum bh_sharing sharing = bh_shared_events_add_failures();
     struct timeval delay = bh_timeval(BH_RECOVERY_TIME);
 
@@ -416,6 +414,12 @@ static void on_failure_logged(void)
         event_active(driver.flush_event, 0, 0);
     else if (sharing == BH_SHARED_FIRST && !evtimer_pending(driver.late_flush, NULL))
         evtimer_add(driver.late_flush, &delay);
+}
+
+static void on_failure_logged(void)
+{
+    if (!holds_mutex)
+        share_failures();
 }
 
 /* The service thread ends the process sooner if the others answer. */
@@ -527,8 +531,10 @@ static bool is_flushed(bool needs_all)
 /* The flood of the failure will take it along. If this rank dies first, whoever reads it does. */
 static bool share_revoke(uint64_t context)
 {
-    if (!flush_is_coming() || driver.revoke_waits ||
-        bh_shared_events_add_revoke(context) == BH_NOT_SHARED)
+    if (!flush_is_coming() || driver.revoke_waits)
+        return false;
+    share_failures();
+    if (bh_shared_events_add_revoke(context) == BH_NOT_SHARED)
         return false;
     adopt_revoke(bh_job.rank, context);
     driver.revoke_waits = true;

@@ -93,6 +93,13 @@ void bh_failure_mark_handled(const struct bh_peer *peer)
         *launcher_knows = true;
 }
 
+void bh_failure_confirm_handled(void)
+{
+    for (int i = 0; i < bh_failure_count(); i++)
+        if (bh_failure_at(i)->handled && bh_failure_at(i)->launcher_knows != NULL)
+            bh_notify_handled(bh_failure_at(i)->peer->id);
+}
+
 void bh_failure_on_processed(void (*hook)(struct bh_peer *peer))
 {
     for (int i = 0; i < failures.hook_count; i++)

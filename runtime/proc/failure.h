@@ -44,6 +44,9 @@ void bh_failure_listen(void (*listener)(void));
 /* Notes that the application has handled the failure, and notifies the launcher once. */
 void bh_failure_mark_handled(const struct bh_peer *peer);
 
+/* Before a rank finalizes: the launcher may have ignored the rank that told it, as evicted. */
+void bh_failure_confirm_handled(void);
+
 /* The rest is under the library lock. */
 
 /* The number of processed entries: those whose peer has `failed` set. */

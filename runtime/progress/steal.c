@@ -2,7 +2,8 @@
  * of a millisecond, and the kernel leaves the ranks that are queued behind it there: they have just
  * run, so it takes them for cache-hot. A waiting rank therefore moves them to its own core, by
  * narrowing their affinity. Only a thread inside bh_yield is moved, and it widens its affinity
- * again before it returns, so the program never runs with the narrow one. */
+ * again before it returns, so the program does not run with the narrow one, unless the thief
+ * stalls midway for longer than LONGEST_MOVE. */
 #include "runtime/proc/failure.h"
 #include "runtime/proc/identity.h"
 #include "runtime/proc/job.h"

@@ -93,13 +93,18 @@ static enum bh_sharing announce(void)
     return BH_SHARED_FIRST;
 }
 
+static bool has_rows_for_all(void)
+{
+    return bh_shared_events != NULL && bh_peer_count() == bh_job.size;
+}
+
 enum bh_sharing bh_shared_events_add_failures(void)
 {
     int count = bh_failure_count();
     bool is_new = false;
 
     /* After the count, so that each of these failures has a row. */
-    if (bh_shared_events == NULL || bh_peer_count() > bh_job.size)
+    if (!has_rows_for_all())
         return BH_NOT_SHARED;
     for (int i = 0; i < count; i++) {
         const struct bh_failure *failure = bh_failure_at(i);
@@ -113,7 +118,7 @@ enum bh_sharing bh_shared_events_add_failures(void)
 
 enum bh_sharing bh_shared_events_add_revoke(uint64_t context)
 {
-    if (bh_shared_events_add_failures() == BH_NOT_SHARED)
+    if (!has_rows_for_all())
         return BH_NOT_SHARED;
     bh_shared_events->rows[bh_job.rank].revoked = context;
     return announce();

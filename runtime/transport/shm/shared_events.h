@@ -19,8 +19,8 @@ struct bh_shared_events {
     struct bh_shared_events_row {
         /* The context that this rank last revoked here, or 0. */
         alignas(BH_CACHE_LINE) _Atomic(uint64_t) revoked;
-        atomic_int failure;        /* 1 + the source that detected it, or 0 */
-        atomic_int polls;          /* 1 once it has the table, less one for each sleeping thread */
+        atomic_int failure;         /* 1 + the source that detected it, or 0 */
+        atomic_int polls;           /* 1 once it has the table, less one for each sleeping thread */
         atomic_bool launcher_knows; /* see struct bh_failure */
 
         /* For runtime/progress/steal.c. */
@@ -62,7 +62,7 @@ enum bh_sharing {
 /* Enters the whole failure log. */
 enum bh_sharing bh_shared_events_add_failures(void);
 
-/* Enters the failure log too, and replaces this rank's last revoke, which some may not have read.
+/* After the failures. Replaces this rank's last revoke, which some may not have read.
  */
 enum bh_sharing bh_shared_events_add_revoke(uint64_t context);
 

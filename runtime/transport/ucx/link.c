@@ -321,7 +321,7 @@ static BH_INLINE bool post(struct bh_link *link)
     if (bh_unlikely(stream->ep == NULL))
         open_path(link);
     if (stream->ep == NULL)
-        return true;
+        return !stream->peer->dead;
     any = bh_stream_post(stream);
     if (bh_unlikely(stream->error != UCS_OK))
         on_error(link, stream->error);

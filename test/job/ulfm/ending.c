@@ -107,6 +107,21 @@ static void frozen_rank_is_evicted(void)
     CHECK_OK(MPI_Comm_free(&shrunk));
 }
 
+/* The launcher reads the first report only after its sender's eviction, and may then ignore it. */
+static void first_to_handle_a_death_is_evicted(void)
+{
+    if (test_rank == 0)
+        CHECK_EQ(kill(getppid(), SIGSTOP), 0);
+    lose(2);
+    if (test_rank == 1) {
+        CHECK_EQ(acknowledge(1), 1);
+        test_freeze();
+    }
+    test_await_death(test_comm, 1);
+    CHECK_EQ(acknowledge(2), 2);
+    CHECK_EQ(kill(getppid(), SIGCONT), 0);
+}
+
 static const struct test_case cases[] = {
     TEST_CASE(finalize_with_traffic_to_the_dead),
     TEST_CASE(failed_clean_up_still_finishes),
@@ -115,6 +130,7 @@ static const struct test_case cases[] = {
     TEST_CASE(default_handler_ends_the_job),
     TEST_CASE(leaving_without_finalize_is_a_death),
     TEST_CASE(frozen_rank_is_evicted),
+    TEST_CASE(first_to_handle_a_death_is_evicted),
 };
 
 TEST_MAIN(cases)

@@ -24,6 +24,8 @@ foreach ending, outcome : {
   'default_handler_ends_the_job': {'status': 137, 'expect': ['rank 2', 'MPI_ERRORS_RETURN']},
   'leaving_without_finalize_is_a_death': {},
   'frozen_rank_is_evicted': {'env': ['BULKHEAD_FAILURE_TIMEOUT=300ms']},
+  'first_to_handle_a_death_is_evicted': {'env': ['BULKHEAD_FAILURE_TIMEOUT=300ms'],
+                                         'transports': ['auto']},
 }
   job_tests += [{'name': 'ulfm-' + ending, 'program': 'ulfm-ending', 'sources': files('ending.c'),
                  'ranks': [3], 'args': [ending]} + outcome]

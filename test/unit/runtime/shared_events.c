@@ -53,6 +53,8 @@ static void all_living_ranks_must_poll(void)
 {
     rows[1].polls = 1;
     bh_failure_declare(bh_peer_at(3), BH_DETECTED_BY_LIVENESS);
+    /* Else nobody would be told that it was first, and see to the flood. */
+    EXPECT(bh_shared_events_add_revoke(6) == BH_NOT_SHARED && rows[3].failure == 0);
     EXPECT(bh_shared_events_add_failures() == BH_NOT_SHARED);
     EXPECT(bh_shared_events_add_failures() == BH_SHARED_BEFORE);
     rows[2].polls = 1;

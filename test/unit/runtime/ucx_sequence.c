@@ -137,7 +137,7 @@ static void a_dead_peer_gets_no_endpoint(void)
     bh_endpoint_commit(endpoint, &(struct bh_frame){0});
     for (int i = 0; i < 1000; i++)
         step();
-    EXPECT(bh_link_find(peer)->stream.ep == NULL);
+    EXPECT(bh_link_find(peer)->stream.ep == NULL && !bh_links_poll());
     peer->failed = true;
     bh_transport_close(peer);
 }
