@@ -1,7 +1,9 @@
 """Support for tests that start a job of app.c and query its status."""
 
+import errno
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -38,9 +40,17 @@ def event_kinds(events: list[Json]) -> list[str]:
 
 
 def free_port(host: str = "127.0.0.1") -> int:
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-        probe.bind((host, 0))
-        return int(probe.getsockname()[1])
+    """Below the ephemeral range, from which the job's other sockets could take it first."""
+    ephemeral = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    while True:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            try:
+                probe.bind((host, random.randrange(ephemeral // 2, ephemeral)))
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+            else:
+                return int(probe.getsockname()[1])
 
 
 def read_all(connection: socket.socket) -> bytes:
