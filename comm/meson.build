@@ -37,6 +37,7 @@ library_sources += files(
   'p2p/receive.c',
   'p2p/resend.c',
   'p2p/rndv.c',
+  'p2p/rndv_answer.c',
   'p2p/rndv_get.c',
   'p2p/rndv_rdma.c',
   'p2p/rndv_unsolicited.c',

@@ -134,7 +134,7 @@ void bh_progress_process_wakeups(void)
     run_tasks();
 }
 
-static BH_INLINE bool run_round(void)
+bool bh_progress(void)
 {
     bool any;
 
@@ -153,17 +153,6 @@ static BH_INLINE bool run_round(void)
         any = true;
     }
     return any;
-}
-
-bool bh_progress(void)
-{
-    return run_round();
-}
-
-/* Each call that a poll of the network returns through is a mispredicted branch. */
-bool bh_progress_test(void)
-{
-    return run_round() ? bh_test_go_on() : bh_test_idle();
 }
 
 void bh_progress_fini(void)

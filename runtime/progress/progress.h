@@ -107,10 +107,23 @@ void bh_poller_add(struct bh_poller *poller);
 /* One round of all pending work. Returns whether anything happened. */
 bool bh_progress(void);
 
+/* The rest of bh_progress_test, after a first round that got something done, or did not. */
+bool bh_test_go_on(void);
+bool bh_test_idle(void);
+
+/* How many more calls of bh_progress_test may find nothing before one gives way. */
+extern int bh_idle_tests_left BH_HIDDEN;
+
 /* bh_progress for a call that does not block. Gives way to other ranks that share the core when
  * nothing happened, since the application may be testing in a loop. False means that no state
- * has changed. */
-bool bh_progress_test(void);
+ * has changed. Inline, since each call that a poll of the network returns through is a
+ * mispredicted branch. */
+static BH_INLINE bool bh_progress_test(void)
+{
+    if (bh_progress())
+        return bh_test_go_on();
+    return bh_unlikely(--bh_idle_tests_left < 0 || bh_threaded) && bh_test_idle();
+}
 
 /* Zero one, then:  while (!condition) bh_wait_step(&waiter);  The lock is released in between. */
 struct bh_waiter {

@@ -28,11 +28,11 @@ static const int64_t YIELD_WHEN_OVERSUBSCRIBED = 500 * BH_MICROSECOND;
 
 struct bh_frame_wait bh_frame_wait;
 atomic_int bh_yields_to_time;
+int bh_idle_tests_left;
 
 static struct {
     unsigned spin_rounds, first_yields;
     int64_t yield_time;
-    unsigned idle_tests; /* calls of bh_progress_test in a row that found nothing */
     atomic_int timed_yields;
 } waiting;
 
@@ -198,7 +198,7 @@ void bh_wait_step(struct bh_waiter *waiter)
 /* With a core of its own, a rank that tests in a loop gives way once in SPIN_ROUNDS. */
 static __attribute__((noinline)) void give_way(void)
 {
-    waiting.idle_tests = 0;
+    bh_idle_tests_left = (int)BH_MIN(waiting.spin_rounds, INT_MAX);
     bh_shared_events_poll();
     bh_transport_check_liveness();
     yield();
@@ -209,14 +209,13 @@ bool bh_test_go_on(void)
     wake_threads();
     for (int rounds = 1; rounds < BH_TRANSPORT_BACKLOG_POLLS && advance(); rounds++)
         continue;
-    waiting.idle_tests = 0;
+    bh_idle_tests_left = (int)BH_MIN(waiting.spin_rounds, INT_MAX);
     return true;
 }
 
 bool bh_test_idle(void)
 {
-    if (bh_likely(waiting.idle_tests++ < waiting.spin_rounds) &&
-        !(bh_unlikely(bh_threaded) && bh_lock_is_wanted()))
+    if (bh_idle_tests_left >= 0 && !bh_lock_is_wanted())
         return false;
     give_way();
     return true;

@@ -12,10 +12,6 @@
 /* Less than that while some work is pending that no event will announce, as room in a full ring. */
 int64_t bh_progress_longest_sleep(void);
 
-/* The rest of bh_progress_test, after a first round that got something done, or did not. */
-bool bh_test_go_on(void);
-bool bh_test_idle(void);
-
 /* steal.c. A wait calls bh_steal_ranks at each step while bh_steal_until is not 0. */
 extern int64_t bh_steal_until BH_HIDDEN;
 void bh_steal_init(int ranks_per_core);
