@@ -1,6 +1,6 @@
 job_tests += [{'name': 'detector-floods', 'sources': files('floods.c'), 'ranks': [11]},
               {'name': 'detector-oversubscribed', 'sources': files('oversubscribed.c'),
-               'ranks': [12], 'transports': ['auto']},
+               'ranks': [14], 'transports': ['auto']},
               {'name': 'detector-abort', 'program': 'detector-abort', 'sources': files('abort.c'),
                'ranks': [9], 'status': 5, 'reject': ['was killed', 'died', 'evicted'],
                'transports': ['auto']}]

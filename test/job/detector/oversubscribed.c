@@ -2,15 +2,30 @@
 #include "steps.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
 
 static cpu_set_t cores;
+static bool dies_in_a_move;
+
+/* In place of the C library's, for Bulkhead too. */
+__attribute__((visibility("default"))) int sched_setaffinity(pid_t thread, size_t size,
+                                                             const cpu_set_t *set)
+{
+    int result = (int)syscall(SYS_sched_setaffinity, thread, size, set);
+
+    if (dies_in_a_move && thread != 0)
+        test_die();
+    return result;
+}
 
 /* Keeps the others polling until the last rank dies, and returns when that has ended a barrier. */
 static void lose_the_last(MPI_Comm comm)
 {
     for (int round = 0; MPI_Barrier(comm) == MPI_SUCCESS; round++)
         if (test_rank == test_size - 1 && round == 100)
-            test_die();
+            break;
+    if (test_rank == test_size - 1)
+        test_die();
     test_await_death(comm, test_size - 1);
 }
 
@@ -81,7 +96,22 @@ static void the_program_never_sees_a_narrow_affinity(void)
     }
 }
 
+/* Rank 0 dies as soon as it has narrowed another rank's affinity, if it comes to move one. */
+static void a_rank_dies_while_it_moves_another(void)
+{
+    dies_in_a_move = test_rank == 0;
+    lose_the_last(test_comm);
+    CHECK_OK(MPIX_Comm_revoke(test_comm));
+    shrink();
+    dies_in_a_move = false;
+    meet();
+    shrink();
+    check_affinity();
+    check_usable(test_comm, test_size);
+}
+
 static const struct test_case cases[] = {TEST_CASE(the_program_never_sees_a_narrow_affinity),
+                                         TEST_CASE(a_rank_dies_while_it_moves_another),
                                          TEST_CASE(a_revoke_outlives_its_origin),
                                          TEST_CASE(two_revokes_outlive_their_origin),
                                          TEST_CASE(a_revoke_reaches_ranks_that_do_not_wait)};
