@@ -194,7 +194,7 @@ static inline void bh_ring_pop(struct bh_ring_reader *reader)
 {
     uint32_t end = reader->next->bytes_end, frames = ++reader->frames;
 
-    /* A processor fetches further ahead in a stream of cells if it sees no gaps in it. */
+    /* A stream of cells is faster for it on Zen 5, perhaps as the prefetcher then sees no gaps. */
     __builtin_prefetch((const char *)reader->next + BH_CACHE_LINE);
     reader->next = &reader->ring->cells[frames % BH_RING_CELLS];
     /* Pairs with the writer's acquire. */
