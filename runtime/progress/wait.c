@@ -195,10 +195,15 @@ void bh_wait_step(struct bh_waiter *waiter)
     }
 }
 
+static void renew_idle_tests(void)
+{
+    bh_idle_tests_left = (int)BH_MIN(waiting.spin_rounds, INT_MAX);
+}
+
 /* With a core of its own, a rank that tests in a loop gives way once in SPIN_ROUNDS. */
 static __attribute__((noinline)) void give_way(void)
 {
-    bh_idle_tests_left = (int)BH_MIN(waiting.spin_rounds, INT_MAX);
+    renew_idle_tests();
     bh_shared_events_poll();
     bh_transport_check_liveness();
     yield();
@@ -209,7 +214,7 @@ bool bh_test_go_on(void)
     wake_threads();
     for (int rounds = 1; rounds < BH_TRANSPORT_BACKLOG_POLLS && advance(); rounds++)
         continue;
-    bh_idle_tests_left = (int)BH_MIN(waiting.spin_rounds, INT_MAX);
+    renew_idle_tests();
     return true;
 }
 

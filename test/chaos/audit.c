@@ -162,7 +162,7 @@ static void check_call(const struct test_syscall *call)
     thread[strcspn(thread, "\n")] = '\0';
     if (call->thread == call->process
             ? !audit.is_on_failure_path
-            : strcmp(thread, "bh-service") != 0 && strcmp(thread, "bh-lifeline") != 0)
+            : strcmp(thread, "bh-service") != 0 && strcmp(thread, "bh-liveness") != 0)
         return;
     /* A new thread has its creator's name until the C library has set it up. */
     if (call->number == SYS_rseq)

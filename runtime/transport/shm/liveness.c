@@ -26,9 +26,6 @@ enum {
  * this long, while the control connections still detect a failure. */
 static const int64_t RECHECK = 500 * BH_MILLISECOND;
 
-/* For a successor that must be asked for its segment. MPI_Finalize waits for this thread. */
-static const int64_t OPEN_TIMEOUT = 100 * BH_MILLISECOND;
-
 static struct {
     pthread_t thread; /* holds this rank's futex, and watches its successor's */
     int thread_id;
@@ -170,10 +167,9 @@ static void *run(void *unused BH_UNUSED)
     while (!watcher.stopping) {
         struct bh_peer *peer = successor();
         struct bh_segment *segment;
-        int fd;
 
-        if (peer != NULL && bh_segment_open_by(peer, bh_now() + OPEN_TIMEOUT, &fd, &segment) == 0) {
-            close(fd);
+        /* MPI_Finalize waits for this thread. */
+        if (peer != NULL && bh_segment_map_soon(peer, &segment) == 0) {
             watch(peer, segment);
         } else if (peer == NULL || !peer->segment_is_gone) {
             /* Also for want of a descriptor: the control connections still detect a failure. */
@@ -196,7 +192,7 @@ int bh_liveness_hold(struct bh_address *self)
     if (failure != 0)
         return bh_error(MPI_ERR_OTHER, "cannot start a thread: %s; see `ulimit -u` and `ulimit -v`",
                         bh_explain_errno(failure));
-    pthread_setname_np(watcher.thread, "bh-lifeline");
+    pthread_setname_np(watcher.thread, "bh-liveness");
     while (sem_wait(&watcher.held) != 0)
         continue;
     self->segment_thread = watcher.thread_id;

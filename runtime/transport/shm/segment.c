@@ -133,7 +133,7 @@ static int open_peer(const struct bh_peer *peer, int64_t deadline, int *fd)
     return *fd >= 0 ? 0 : bh_handover_request(peer, deadline, fd);
 }
 
-int bh_segment_open_by(struct bh_peer *peer, int64_t deadline, int *fd, struct bh_segment **segment)
+static int open_by(struct bh_peer *peer, int64_t deadline, int *fd, struct bh_segment **segment)
 {
     int failure = open_peer(peer, deadline, fd);
 
@@ -154,7 +154,17 @@ int bh_segment_open_by(struct bh_peer *peer, int64_t deadline, int *fd, struct b
 
 int bh_segment_open(struct bh_peer *peer, int *fd, struct bh_segment **segment)
 {
-    return bh_segment_open_by(peer, INT64_MAX, fd, segment);
+    return open_by(peer, INT64_MAX, fd, segment);
+}
+
+int bh_segment_map_soon(struct bh_peer *peer, struct bh_segment **segment)
+{
+    static const int64_t TIMEOUT = 100 * BH_MILLISECOND;
+    int fd, failure = open_by(peer, bh_now() + TIMEOUT, &fd, segment);
+
+    if (failure == 0)
+        close(fd);
+    return failure;
 }
 
 void bh_segment_unmap(struct bh_segment *segment)

@@ -57,10 +57,11 @@ void bh_segment_close(void);
 /* Opens the segment of a peer on this node, or this rank's own, and maps its header. Close `fd`
  * when done. Returns 0 or an errno value: with ESRCH the peer is gone, and has been declared failed
  * unless it may have finalized. Where /proc does not serve, this waits for the peer's service
- * thread, or for its eviction; the second form returns ETIMEDOUT at `deadline`. */
+ * thread, or for its eviction. */
 int bh_segment_open(struct bh_peer *peer, int *fd, struct bh_segment **segment);
-int bh_segment_open_by(struct bh_peer *peer, int64_t deadline, int *fd,
-                       struct bh_segment **segment);
+
+/* Only maps the header, and gives up with ETIMEDOUT on a peer that is slow to hand it over. */
+int bh_segment_map_soon(struct bh_peer *peer, struct bh_segment **segment);
 void bh_segment_unmap(struct bh_segment *segment);
 
 /* Maps `size` bytes, a whole number of pages, as slot `slot` of the open segment `fd`, or with -1

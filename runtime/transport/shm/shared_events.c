@@ -4,11 +4,6 @@
 #include "runtime/proc/job.h"
 #include "runtime/transport/shm/segment.h"
 
-#include <unistd.h>
-
-/* For a rank 0 that must be asked for its segment. */
-static const int64_t OPEN_TIMEOUT = 100 * BH_MILLISECOND;
-
 struct bh_shared_events *bh_shared_events;
 
 static struct {
@@ -21,14 +16,11 @@ void bh_shared_events_open(void (*on_change)(void))
 {
     struct bh_peer *first = bh_peer_at(0);
     struct bh_segment *segment;
-    int fd;
 
     if (!bh_oversubscribed || bh_job.node_size < bh_job.size ||
         bh_job.size > BH_SHARED_EVENTS_ROWS || !bh_peer_is_on_this_node(first) ||
-        first->address->segment_fd < 0 ||
-        bh_segment_open_by(first, bh_now() + OPEN_TIMEOUT, &fd, &segment) != 0)
+        first->address->segment_fd < 0 || bh_segment_map_soon(first, &segment) != 0)
         return;
-    close(fd);
     reader.on_change = on_change;
     bh_shared_events = &segment->shared_events;
     bh_shared_events->rows[bh_job.rank].polls = 1;

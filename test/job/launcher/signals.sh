@@ -83,7 +83,7 @@ test_interrupt_ends_a_wait_in_init() {
     start "$bulkhead" run -n 2 sh -c '[ "$PMIX_RANK" = 1 ] || echo ready as $$; exec "$@"' - \
         "$program" 0:init go
     await has_lines out 1 ready
-    await sh -c "grep -qs bh-lifeline /proc/$(ready_pids)/task/*/comm"
+    await sh -c "grep -qs bh-liveness /proc/$(ready_pids)/task/*/comm"
     kill -INT "$(ready_pids)"
     await in_state XZ "$(ready_pids)"
     touch go
